@@ -1,0 +1,127 @@
+"""Settings come from the environment; docs/configuration.md lists the variables. Importing this writes nothing."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from django.utils.functional import lazy
+
+from constal.lib import home, sealing
+
+for _name in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "PYDANTIC_AI_NO_VERSION_CHECK"):
+    os.environ.setdefault(_name, "1")
+
+
+def _listed(name: str) -> list[str]:
+    return os.environ.get(name, "").replace(",", " ").split()
+
+
+def _database(url: str | None) -> dict[str, Any]:
+    if not url:
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
+        options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": pragmas}
+        return {"ENGINE": "constal.lib.sqlite", "NAME": home.path() / "constal.sqlite3", "OPTIONS": options}
+
+    from psycopg.conninfo import conninfo_to_dict
+
+    given = conninfo_to_dict(url)
+    return {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": given.pop("dbname", "constal"),
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {"connect_timeout": 5, **given, "pool": {"min_size": 1, "max_size": 12, "timeout": 5}},
+    }
+
+
+DEBUG = False
+SECRET_KEY = lazy(lambda: sealing.installation_key().digest("django"), str)()
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_listed("CONSTAL_HOSTS")]
+DATABASES = {"default": _database(os.environ.get("CONSTAL_DATABASE_URL"))}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+ROOT_URLCONF = "constal.urls"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "template_partials",
+    "constal.tenants",
+    "constal.privacy",
+    "constal.catalog",
+    "constal.knowledge",
+    "runs",
+    "channels_app",
+    "constal.console",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+_PACKAGE = Path(__file__).parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # The wheel packs the checkout's templates/ inside the package.
+        "DIRS": [_PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+SERVESTATIC_USE_FINDERS = True
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
+
+AUTH_USER_MODEL = "tenants.User"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "console:sign_in"
+LOGIN_REDIRECT_URL = "console:inbox"
+SESSION_COOKIE_NAME = "constal_session"
+CSRF_COOKIE_NAME = "constal_csrf"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
+CHANNEL_LAYERS = {"default": {"BACKEND": "runs.live.InMemoryLayer"}}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}
+
+CONSTAL_AGENTS = ["constal.agents.support", *_listed("CONSTAL_AGENTS")]
+CONSTAL_ADAPTERS = {
+    "http": "constal.adapters.http.Http",
+    "knowledge": "constal.knowledge.adapter.Knowledge",
+    "model": "constal.adapters.providers.Provider",
+    "local": "constal.adapters.local.LocalModel",
+}
+CONSTAL_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+CONSTAL_LEASE_SECONDS = float(os.environ.get("CONSTAL_LEASE_SECONDS", "10"))
