@@ -1,0 +1,3 @@
+from constal.adapters.local.model import LocalModel
+
+__all__ = ["LocalModel"]

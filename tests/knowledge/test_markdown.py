@@ -1,0 +1,49 @@
+from constal.knowledge.markdown import PASSAGE_LENGTH, Document, parse
+
+
+def test_markup_becomes_plain_text_with_list_items_on_their_own_lines():
+    markdown = """---
+layout: help
+---
+# The *reading* room
+
+Bring your **card** and
+see [the map](/map).
+
+<!-- not for readers -->
+
+- No `food`
+- No calls
+
+3. Sign in
+4. Sit down
+
+| Day | Hours |
+|---|---|
+| Monday | 9 to 5 |
+"""
+    text = "Bring your card and see the map.\n\n- No food\n- No calls\n\n3. Sign in\n4. Sit down\n\n"
+    assert parse(markdown, "room") == Document("The reading room", (text + "Day | Hours\nMonday | 9 to 5",))
+
+
+def test_each_heading_starts_a_passage():
+    assert parse("# Loans\nThree weeks.\n## Fines\nNone.\n## Empty", "").passages == ("Three weeks.", "Fines\nNone.")
+
+
+def test_a_file_without_a_heading_takes_the_default_title():
+    assert parse("Closed on Sundays.", "hours") == Document("hours", ("Closed on Sundays.",))
+
+
+def test_a_long_section_is_split_between_sentences_and_keeps_its_heading():
+    sentences = " ".join(f"Rule {number} applies to every reader." for number in range(100))
+    passages = parse(f"# Rules\n## In full\n{sentences}", "").passages
+    bodies = [passage.removeprefix("In full\n") for passage in passages]
+    assert all(passage.startswith("In full\nRule") for passage in passages)
+    assert max(map(len, bodies)) <= PASSAGE_LENGTH
+    assert " ".join(bodies) == sentences
+
+
+def test_text_without_sentences_is_split_too():
+    passages = parse("word " * 1000, "").passages
+    assert max(map(len, passages)) <= PASSAGE_LENGTH
+    assert " ".join(passages).split() == ["word"] * 1000
