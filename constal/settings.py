@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import lazy
 
 from constal.lib import home, sealing
@@ -22,9 +23,12 @@ def _database(url: str | None) -> dict[str, Any]:
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": pragmas}
         return {"ENGINE": "constal.lib.sqlite", "NAME": home.path() / "constal.sqlite3", "OPTIONS": options}
 
-    from psycopg.conninfo import conninfo_to_dict
+    from psycopg import ProgrammingError, conninfo
 
-    given = conninfo_to_dict(url)
+    try:
+        given = conninfo.conninfo_to_dict(url)
+    except ProgrammingError:
+        raise ImproperlyConfigured("CONSTAL_DATABASE_URL must read postgresql://user:password@host/name.") from None
     return {
         "ENGINE": "django.db.backends.postgresql",
         "NAME": given.pop("dbname", "constal"),
@@ -105,7 +109,14 @@ SESSION_COOKIE_NAME = "constal_session"
 CSRF_COOKIE_NAME = "constal_csrf"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
-CHANNEL_LAYERS = {"default": {"BACKEND": "runs.live.InMemoryLayer"}}
+CONSTAL_REDIS_URL = os.environ.get("CONSTAL_REDIS_URL")
+if CONSTAL_REDIS_URL and not os.environ.get("CONSTAL_DATABASE_URL"):
+    raise ImproperlyConfigured("A cluster needs PostgreSQL. Set CONSTAL_DATABASE_URL, or unset CONSTAL_REDIS_URL.")
+CHANNEL_LAYERS = {
+    "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [CONSTAL_REDIS_URL]}}
+    if CONSTAL_REDIS_URL
+    else {"BACKEND": "runs.live.InMemoryLayer"}
+}
 
 LOGGING = {
     "version": 1,

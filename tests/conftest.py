@@ -1,29 +1,73 @@
 import os
+import shutil
 import tempfile
 import uuid
+from contextlib import ExitStack, closing
 
-import django
 import pytest
-from django.core.management import call_command
+
+from constal.lib import startup
+from tests import services
 
 
-def pytest_configure():
-    os.environ["CONSTAL_HOME"] = tempfile.mkdtemp()
-    os.environ["DJANGO_SETTINGS_MODULE"] = "constal.settings"
-    django.setup()
+def pytest_addoption(parser):
+    parser.addoption("--database", choices=["sqlite", "postgresql"], default="sqlite")
 
 
-@pytest.fixture(scope="session")
-def database():
-    from constal.lib import sealing
+def pytest_configure(config):
+    """Django is set up before any test module is imported, on an installation of the test run's own."""
+    for name in [name for name in os.environ if name.startswith("CONSTAL_")]:
+        del os.environ[name]
+    os.environ["CONSTAL_HOME"] = home = tempfile.mkdtemp(prefix="constal-test-")
+    config.add_cleanup(lambda: shutil.rmtree(home))
+    if config.option.database == "postgresql" and services.find("initdb"):
+        server = services.Postgres()
+        config.add_cleanup(server.close)
+        os.environ["CONSTAL_DATABASE_URL"] = server.new_database()
+    startup.prepare()
 
-    sealing.create_installation_key()
-    call_command("migrate", verbosity=0, skip_checks=True)
+
+@pytest.fixture(autouse=True, scope="session")
+def database(request):
+    if request.config.option.database == "postgresql":
+        services.require("postgresql", "initdb")
 
 
 @pytest.fixture
-def tenant(database):
+def tenant():
     """The id of a new tenant. Tests share one database and are kept apart as tenants are."""
     from constal.tenants.actions import ensure_tenant
 
     return ensure_tenant(f"t-{uuid.uuid4().hex[:12]}").id
+
+
+@pytest.fixture
+def harness():
+    """Opens a constal.testing.Harness that closes with the test."""
+    from constal.testing import Harness
+
+    with ExitStack() as stack:
+        yield lambda *agents, **options: stack.enter_context(Harness(*agents, **options))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(services.Postgres()) as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    with closing(services.Redis()) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Closed with its module, because Playwright keeps an event loop running on the main thread."""
+    from playwright.sync_api import sync_playwright
+
+    path = services.require("chromium", "chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])

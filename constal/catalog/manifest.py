@@ -123,7 +123,23 @@ class DeploymentSpec(Spec):
     tools: dict[Name, ToolConfig] = {}
     policy: Policy = Policy()
     limits: Limits = Limits()
+    queue: Name = "default"
     confirmation_timeout: Seconds = 3600
+
+
+class QueueSpec(Spec):
+    concurrency: int | None = Field(None, gt=0)
+    """Runs executing at once, across all workers."""
+    rate: int | None = Field(None, gt=0)
+    """Runs started or resumed in any `period` seconds, across all workers."""
+    period: Seconds = 1
+    backlog: int = Field(100_000, gt=0)
+    """Runs waiting to execute, past which new events are refused."""
+
+
+class CredentialSpec(Spec):
+    env: str
+    """The environment variable that holds the secret when the manifest is applied."""
 
 
 class ChannelSpec(Spec):
@@ -138,6 +154,8 @@ class ChannelSpec(Spec):
 
 class Manifest(Spec):
     tenant: Name = "default"
+    credentials: dict[Name, CredentialSpec] = {}
+    queues: dict[Name, QueueSpec] = {}
     resources: dict[Name, ResourceSpec] = {}
     deployments: dict[Name, DeploymentSpec] = {}
     channels: dict[Name, ChannelSpec] = {}

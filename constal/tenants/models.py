@@ -27,7 +27,7 @@ class TenantOwned(models.Model):
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+", db_index=False)
 
-    unscoped: ClassVar[models.Manager[Self]] = models.Manager()
+    unscoped: ClassVar[models.Manager[Self]] = models.Manager()  # type: ignore[no-redef]
 
     class Meta:
         abstract = True
@@ -42,7 +42,7 @@ class User(AbstractBaseUser):
     name = models.CharField(max_length=200)
     is_active = models.BooleanField(default=True)
 
-    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
+    objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
 

@@ -26,7 +26,7 @@ export function form({ title, schema, fields: shown }, answer) {
 export function close(node, { status, approved }) {
   const answered = { true: "Confirmed", false: "Cancelled" }[approved] ?? "Answered";
   if (node.contains(document.activeElement)) node.focus();
-  node.lastChild.replaceWith(text("p", { answered, expired: "Expired" }[status] ?? "Closed", "outcome"));
+  node.lastChild.replaceWith(text("p", { answered, expired: "Expired", dismissed: "Dismissed" }[status] ?? "Closed", "outcome"));
 }
 
 function question(labels, [yes, accept], [no, decline]) {

@@ -1,0 +1,79 @@
+"""What staff do: decide waits, and hold conversations. Each action checks, writes and audits in one transaction."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import transaction
+
+from constal.lib.errors import Conflict, Forbidden, NotFound
+from constal.tenants.actions import audit
+from constal.tenants.models import Member, Role
+from runs import effects, events, handoffs, sessions, waits
+from runs.models import Handoff, Wait
+from runs.sessions import OpenSession
+
+
+def require(member: Member, role: str) -> None:
+    if not member.acts_as(role):
+        raise Forbidden(f"This needs the {role} role.")
+
+
+def answer(member: Member, wait_id: str, value: Any) -> None:
+    """Decide an approval, answer an agent's question, or settle an unknown outcome."""
+    wait = Wait.of(member.tenant_id).filter(id=wait_id, audience__in=Role.values).first()
+    if wait is None:
+        raise NotFound("There is no such request.")
+    require(member, wait.audience)
+    session = sessions.load(member.tenant_id, wait.session_id)
+    with transaction.atomic():
+        session.lock()
+        if waits.answer(session, wait, value, member):
+            if wait.kind == Wait.Kind.SETTLEMENT:
+                effects.settle(session, wait.subject, value)
+            audit(member.tenant_id, member, f"{wait.kind}.answered", wait.id)
+
+
+@contextmanager
+def _open_handoff(member: Member, session_id: str) -> Iterator[tuple[OpenSession, Handoff]]:
+    require(member, Role.SUPPORT)
+    session = sessions.load(member.tenant_id, session_id)
+    with transaction.atomic():
+        session.lock()
+        handoff = Handoff.of(member.tenant_id).filter(session_id=session_id, returned_at=None).first()
+        if handoff is None:
+            raise Conflict("The assistant holds this conversation.")
+        yield session, handoff
+
+
+def _require_holder(member: Member, handoff: Handoff) -> None:
+    if handoff.assignee is None:
+        raise Conflict("Claim this conversation first.")
+    if handoff.assignee != member:
+        raise Conflict(f"{handoff.assignee.user.name} has claimed this conversation.")
+
+
+def claim(member: Member, session_id: str) -> None:
+    with _open_handoff(member, session_id) as (session, handoff):
+        if handoff.assignee is None:
+            handoff.assignee = member
+            handoff.save(update_fields=["assignee"])
+            handoffs.announce(session, "claimed", f"{member.user.name} has joined the conversation.")
+            audit(member.tenant_id, member, "handoff.claimed", handoff.id)
+        _require_holder(member, handoff)
+
+
+def reply(member: Member, session_id: str, event_id: str, text: str) -> None:
+    text = events.checked_text(text)
+    with _open_handoff(member, session_id) as (session, handoff):
+        _require_holder(member, handoff)
+        events.append_once(session, event_id, {"role": "staff", "text": text, "name": member.user.name})
+
+
+def hand_back(member: Member, session_id: str) -> None:
+    """An admin can hand back a conversation that somebody else has claimed and left."""
+    with _open_handoff(member, session_id) as (session, handoff):
+        if not member.acts_as(Role.ADMIN):
+            _require_holder(member, handoff)
+        handoffs.hand_back(session)
+        audit(member.tenant_id, member, "handoff.returned", handoff.id)

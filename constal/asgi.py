@@ -1,0 +1,34 @@
+"""The web process. In an embedded installation it also runs the executor."""
+
+import asyncio
+from typing import Any
+
+from constal.lib import startup
+
+startup.set_up_django()
+
+from channels.routing import ProtocolTypeRouter, URLRouter
+from django.conf import settings
+from django.core.asgi import get_asgi_application
+from django.utils.module_loading import import_string
+
+from constal.lib.limits import limit_body
+from runs import cluster, live, registry
+from runs.engine.executor import Executor
+
+
+async def lifespan(scope: Any, receive: Any, send: Any) -> None:
+    await receive()
+    background = cluster.Waker() if settings.CONSTAL_REDIS_URL else Executor(registry.configured())
+    async with live.publishing():
+        background.start()
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        await asyncio.to_thread(background.stop)
+    await send({"type": "lifespan.shutdown.complete"})
+
+
+sockets = import_string(f"{settings.ROOT_URLCONF}.sockets")
+application = ProtocolTypeRouter(
+    {"http": limit_body(get_asgi_application()), "websocket": URLRouter(sockets), "lifespan": lifespan}
+)

@@ -1,0 +1,80 @@
+"""The `constal` command. A command's module is imported only when it runs, which keeps start-up short."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from constal.lib.errors import Refusal
+
+
+def _port(text: str) -> int:
+    if not text.isdigit() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port number")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "constal", description="Support and workflow agents that can be trusted with writes."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.set_defaults(handler=handler)
+        return added
+
+    demo = command("demo", "serving.demo", "seed and serve the example shop")
+    demo.add_argument("--port", type=_port, default=8000, help="Constal's port; the shop takes a free one after it")
+
+    serve = command("serve", "serving.serve", "run the web process")
+    serve.add_argument("--host", default="127.0.0.1")
+    serve.add_argument("--port", type=_port, default=8000)
+
+    worker = command("worker", "serving.worker", "run a Celery worker")
+    worker.add_argument("--queue", action="append", default=[], help="take only this queue's runs; may be repeated")
+    worker.add_argument("--capacity", type=int, default=1000, help="runs held at once")
+    worker.add_argument("--grace", type=float, default=20, help="seconds to drain on SIGTERM")
+
+    run = command("run", "running.run", "run an agent to its end and print its output as JSON")
+    run.add_argument("agent", metavar="FILE.py:NAME")
+    run.add_argument("--input", default="null", metavar="JSON")
+    run.add_argument("--event-id", help="a known id resumes or returns that run")
+    run.add_argument("--tenant", default="default")
+    run.add_argument("--deployment", help="use this deployment's bindings and policy")
+
+    apply = command("apply", "configuring.apply", "create or revise configuration from a TOML file")
+    apply.add_argument("file", type=Path)
+
+    staff = command("staff", "configuring.staff", "add a staff member, or reset one's password, and print the password")
+    staff.add_argument("email")
+    staff.add_argument("--name")
+    staff.add_argument("--role", choices=["admin", "approver", "support", "auditor"], default="admin")
+    staff.add_argument("--tenant", default="default")
+
+    django = command("django", "configuring.django", "run one of Django's own commands")
+    django.add_argument("arguments", nargs=argparse.REMAINDER)
+    return parser
+
+
+def main() -> None:
+    options = _parser().parse_args()
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import OperationalError
+
+    from constal.lib import startup
+
+    # As with `python -m`, the user's agents can be imported from the current folder.
+    sys.path.append(os.getcwd())  # noqa: PTH109
+    module, _, function = options.handler.partition(".")
+    try:
+        startup.set_up_django() if function == "django" else startup.prepare()
+        getattr(import_module(f"constal.cli.{module}"), function)(options)
+    except (Refusal, ImproperlyConfigured) as error:
+        sys.exit(f"constal: {error}")
+    except OperationalError as error:
+        sys.exit(f"constal: the database cannot be used: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

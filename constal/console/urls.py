@@ -1,0 +1,5 @@
+from typing import Any
+
+app_name = "console"
+urlpatterns: list[Any] = []
+sockets: list[Any] = []

@@ -1,0 +1,79 @@
+"""Running one agent in this process, which alone has its code."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from constal.catalog import actions, pinned
+from constal.catalog.manifest import DeploymentSpec, Manifest, ResourceSpec
+from constal.catalog.models import Deployment
+from constal.lib.errors import Invalid
+from constal.operations import default_model
+from constal.sdk.agents import Agent
+from constal.sdk.values import Json, Principal
+from constal.tenants.models import Role
+from runs import controls, endings, events, queues, registry, sessions, waits
+from runs.engine.executor import Executor
+from runs.models import Run, Wait
+from runs.scheduling import Job
+
+_DEPLOYMENT = "command-line"
+
+
+def run(
+    agent: Agent[Any],
+    agents: registry.Agents,
+    request: object,
+    tenant: str,
+    deployment: str | None,
+    event_id: str | None,
+    tell: Callable[[str], None],
+) -> tuple[str, Json]:
+    """Returns the status and result once the run has ended or is parked."""
+    request = events.checked_input(agent, request)
+    revision = pinned.active(tenant, deployment) if deployment else _deployment_for(agent, tenant)
+    job = Job(revision.id, queues.find(tenant, actions.DIRECT_QUEUE), agent.id, agent.version)
+    started = events.start(Principal(tenant), job, request, event_id)
+    if Run.of(tenant).filter(id=started.run, status=Run.Status.PARKED).exists():
+        controls.resume(tenant, started.run)
+    executor = Executor(agents, queues.Scope(tenant, started.session))
+    executor.start()
+    try:
+        return _follow(sessions.load(tenant, started.session), tell)
+    finally:
+        executor.stop(grace=2)
+
+
+def _deployment_for(agent: Agent[Any], tenant: str) -> pinned.Pinned:
+    """The one deployment that names this agent or, if there is none, one that binds only a model."""
+    named = [
+        row.name
+        for row in Deployment.of(tenant).filter(active=True).exclude(name=_DEPLOYMENT)
+        if pinned.load(row.id).spec.agent == agent.id
+    ]
+    if len(named) == 1:
+        return pinned.active(tenant, named[0])
+    if named:
+        raise Invalid(f"Several deployments run {agent.id} ({', '.join(named)}). Choose one with --deployment.")
+    model, secrets = default_model.from_environment() or (ResourceSpec(kind="model", adapter="local"), {})
+    spec = DeploymentSpec(bindings={"model": _DEPLOYMENT, agent.model: _DEPLOYMENT})
+    with actions.place("--tenant"):
+        manifest = Manifest(tenant=tenant, resources={_DEPLOYMENT: model}, deployments={_DEPLOYMENT: spec})
+    actions.store(manifest, secrets)
+    return pinned.active(tenant, _DEPLOYMENT)
+
+
+def _follow(session: sessions.OpenSession, tell: Callable[[str], None]) -> tuple[str, Json]:
+    runs = Run.of(session.tenant).filter(session_id=session.id)
+    questions = Wait.of(session.tenant).filter(session_id=session.id, status="open", audience__in=Role.values)
+    told: set[str] = set()
+    pause = 0.005
+    while True:
+        latest = runs.filter(parent=None).latest("created_at")
+        stuck = latest if latest.status in Run.ENDED else runs.filter(status=Run.Status.PARKED).first()
+        if stuck:
+            return stuck.status, endings.result_of(session, stuck)
+        for wait in questions.exclude(id__in=told):
+            told.add(wait.id)
+            tell(f'Waiting for staff to answer "{waits.content(session, wait)["title"]}" in the console.')
+        time.sleep(pause := min(pause * 1.3, 0.2))

@@ -1,0 +1,64 @@
+"""Executors inside Celery workers, and the hints that wake them."""
+
+import logging
+import threading
+import time
+
+from celery import signals
+
+from constal.celery import app
+from runs import wakeups
+from runs.engine.executor import Executor
+
+logger = logging.getLogger(__name__)
+WAKE = "constal.wake"
+
+
+class Waker:
+    """Turns a process's wake-ups into Celery tasks, on its own thread so that a dead broker delays no request."""
+
+    def __init__(self) -> None:
+        self._wanted = threading.Event()
+        self._stopped = False
+
+    def start(self) -> None:
+        wakeups.listeners.append(self._wanted.set)
+        threading.Thread(target=self._send, name="constal-waker", daemon=True).start()
+
+    def stop(self) -> None:
+        wakeups.listeners.remove(self._wanted.set)
+        self._stopped = True
+        self._wanted.set()
+
+    def _send(self) -> None:
+        working = True
+        while self._wanted.wait() and not self._stopped:
+            self._wanted.clear()
+            try:
+                app.send_task(WAKE)
+                working = True
+            except Exception as error:
+                if working:
+                    logger.warning(
+                        "The broker is unreachable (%s). Workers find runs by polling.", type(error).__name__
+                    )
+                working = False
+                time.sleep(1)
+
+
+def work(executor: Executor, grace: float) -> None:
+    """Serve until SIGTERM or SIGINT, then drain. The solo pool does not fork, so one worker is one executor."""
+
+    @app.task(name=WAKE, shared=False)  # type: ignore[untyped-decorator]
+    def wake() -> None:
+        executor.wake()
+
+    def stop_claiming(**_: object) -> None:
+        executor.begin_stop(grace)
+
+    signals.worker_shutting_down.connect(stop_claiming, weak=False)
+    executor.start()
+    try:
+        app.Worker(pool="solo", without_gossip=True, without_mingle=True, without_heartbeat=True, quiet=True).start()
+    finally:
+        executor.stop(grace)

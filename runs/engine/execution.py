@@ -1,0 +1,199 @@
+"""One stay of a run in an executor: from its claim until it ends, is suspended or is parked."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from constal.catalog.manifest import Limits
+from constal.sdk.values import Json
+from runs import endings, journal, sessions, store, waits, wakeups
+from runs.engine import branches, drafts, programs
+from runs.engine.context import send_reply
+from runs.engine.grants import Grant
+from runs.engine.host import Host
+from runs.engine.loading import Claim
+from runs.engine.memory import Memory
+from runs.engine.recorder import Recorder
+from runs.engine.replay import Diverged, JournalStep, Replay
+from runs.engine.steps import Steps
+from runs.models import Run
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+Status = Run.Status
+MAX_LAPSES = 10
+
+
+class Execution:
+    def __init__(self, host: Host, claim: Claim) -> None:
+        if isinstance(claim.deployments, Exception):
+            raise claim.deployments
+        run, session = claim.run, sessions.unseal(claim.session)
+        entries = journal.unseal(session.key, run.id, claim.journal)
+        position = entries[-1].seq if entries else 0
+        self._checkpoint = entries.pop(0).data if run.checkpoint else None
+        memory = Memory(journal.unseal(session.key, row[0], [row[1:]])[0] for row in claim.earlier_tries)
+        for entry in entries:
+            memory.add(entry)
+        request = session.key.open(run.sealed_input, f"{run.id}:input")
+        limits = Limits(**request["limits"]) if "limits" in request else claim.deployments[0].spec.limits
+        self.replay = Replay(memory)
+        self.recorder = Recorder(host.writer, session, run, memory, position)
+        self.steps = Steps(host, run, session, request, *claim.deployments, limits, memory, self.replay, self.recorder)
+        self.steps.left_open = position > 0
+        if self._checkpoint:
+            memory.spent.update(self._checkpoint["totals"])
+            self.steps.replied = self._checkpoint["replied"]
+        self._leaving = False
+        self._root = branches.Branch("", self.replay.stir, tuple(Grant(**grant) for grant in request.get("grants", ())))
+
+    def attend(self, pausing: bool | None) -> None:
+        """Called on each sweep with the run's pause request, or None if its lease is no longer ours."""
+        if pausing is None:
+            if not self._leaving:
+                self.recorder.abandon()
+        elif pausing:
+            self.drain()
+        elif self.recorder.unwritten and not self.recorder.busy:
+            self.steps.host.own(self.recorder.flush())
+        self.replay.stir()
+
+    def drain(self) -> None:
+        """Unload the run as soon as it is between steps."""
+        self.replay.draining = True
+        self.replay.stir()
+
+    async def run(self) -> None:
+        steps, run = self.steps, self.steps.run
+        self.recorder.on_abandon = partial(_cancel, asyncio.current_task())
+        agent = steps.host.agents.get((run.agent, run.version))
+        try:
+            if agent is None:
+                await self._park(f"This worker has no agent {run.agent} {run.version}. Restore it, or move the run.")
+            elif run.lapses >= MAX_LAPSES:
+                await self._park(f"Its worker stopped {run.lapses} times in a row before it made progress.")
+            elif steps.session.held and "answering" in steps.request and not self.recorder.position:
+                await self._end({"output": None})
+            elif result := await self._supervise(self._start(programs.drive(steps, agent, self._checkpoint))):
+                await self._end(result)
+        except Diverged as divergence:
+            await self._park(f"The replay diverged. {divergence}")
+        finally:
+            self.recorder.closed = True
+            self._root.close()
+            if steps.drafted:
+                drafts.withdraw(steps.session)
+
+    def _start(self, program: Any) -> asyncio.Task[Json]:
+        token = branches.current.set(self._root)
+        main: asyncio.Task[Json] = asyncio.create_task(program)
+        branches.current.reset(token)
+        # Every step's name would otherwise start with this task's.
+        next(iter(self._root.children)).path = ""
+        main.add_done_callback(lambda _: self.replay.stirred.set())
+        return main
+
+    async def _supervise(self, main: asyncio.Task[Json]) -> Json | None:
+        """Feed the branches until the code ends, or until all are blocked and the run has been unloaded."""
+        replay = self.replay
+        while True:
+            await replay.stirred.wait()
+            if not main.done():
+                await replay.settle()
+            replay.stirred.clear()
+            if replay.divergence:
+                raise replay.divergence
+            if main.done():
+                break
+            if replay.deliver() or not self._root.blocked():
+                continue
+            if not replay.caught_up:
+                raise replay.mismatch()
+            if (replay.awaited or replay.draining) and await self._unload():
+                return None
+        if not replay.caught_up:
+            raise replay.mismatch()
+        return (
+            {"error": "Failed", "reason": "The agent's code cancelled itself."} if main.cancelled() else main.result()
+        )
+
+    async def _leave(self, commit: Callable[[], Awaitable[T]]) -> T:
+        """A write that is on its way gets its outcome recorded first."""
+        if self.steps.sending:
+            await asyncio.wait(self.steps.sending)
+        self._leaving = True
+        try:
+            return await commit()
+        finally:
+            self._leaving = False
+
+    async def _unload(self) -> bool:
+        """Returns False if a wait turns out to be closed. The session's lock keeps an answer from slipping between."""
+        session, run, awaited = self.steps.session, self.steps.run.id, list(self.replay.awaited)
+        draining = self.replay.draining
+
+        def change(held: bool) -> list[waits.Closed]:
+            if self.recorder.pausing:
+                endings.set_aside(session, run, Status.PAUSED)
+            elif draining:
+                store.set_status(run, Status.QUEUED)
+                wakeups.work_queued()
+            elif closed := waits.closed_among(awaited):
+                return closed
+            else:
+                endings.set_aside(session, run, Status.SUSPENDED)
+            return []
+
+        closed = await self._leave(partial(self.recorder.commit, change))
+        for wait in closed:
+            self.replay.take_answer(wait)
+        return not closed
+
+    async def _end(self, result: Json) -> None:
+        steps, run = self.steps, self.steps.run
+        self._root.close()
+        failed, top = "error" in result, run.parent is None
+        message = _reply_in(result.get("output")) if top and steps.session.conversation and not steps.replied else None
+        tidy = steps.left_open or bool(steps.memory.begun) or failed
+
+        def change(held: bool) -> Json:
+            sent = send_reply(steps, message, held) if message else {}
+            status = Status.FAILED if failed else Status.COMPLETED
+            endings.end(steps.session, run.id, status, result, child=not top, tidy=tidy)
+            if failed and top:
+                endings.call_for_help(steps.session, f"The assistant's run failed. {result['reason']}")
+            return {"status": status, **sent}
+
+        ended = await self._leave(partial(self.recorder.record, JournalStep("/end", "", self._root), "end", change))
+        steps.drafted &= ended.get("position") is None
+        if failed:
+            logger.warning(
+                "Run %s of %s %s failed. Its journal in the console says why.", run.id, run.agent, run.version
+            )
+
+    async def _park(self, reason: str) -> None:
+        self._root.close()
+        session, run = self.steps.session, self.steps.run.id
+
+        def change(held: bool) -> None:
+            endings.set_aside(session, run, Status.PARKED, {"error": "Parked", "reason": reason})
+            endings.call_for_help(session, f"The assistant's run is parked. {reason}")
+
+        await self._leave(partial(self.recorder.commit, change))
+        logger.warning("Run %s is parked. Its page in the console says why.", run)
+
+
+def _cancel(task: asyncio.Task[Any] | None) -> None:
+    if task:
+        task.cancel()
+
+
+def _reply_in(output: object) -> Json | None:
+    """In a conversation, a run that sent no reply answers with its output: a string, or something with "text"."""
+    if isinstance(output, str):
+        return {"text": output, "citations": []}
+    if isinstance(output, dict) and isinstance(output.get("text"), str):
+        return {"text": output["text"], "citations": output.get("citations") or []}
+    return None

@@ -1,0 +1,147 @@
+"""The one gate that every call to a resource passes.
+
+Validate the arguments, add the identity, resolve the binding, check the ceiling, ask policy, get consent, ask policy
+again, record the intent, call, check the result, record the outcome.
+"""
+
+import time
+from functools import partial
+from typing import Any
+
+from constal.lib import canonical
+from constal.sdk.errors import Denied, StepError, TakenOver
+from constal.sdk.values import Json
+from constal.tenants.models import tenant_key
+from runs import effects, ledger
+from runs.engine import calls
+from runs.engine.calls import Prepared
+from runs.engine.consent import TAKEN_OVER, Approval, Consent
+from runs.engine.recovery import Recovery
+from runs.engine.replay import JournalStep
+from runs.engine.steps import Steps, failure, raised
+
+_LONGEST_POLL = 900
+
+
+async def invoke(
+    steps: Steps,
+    binding: str,
+    operation: str,
+    given: Json,
+    dedupe_key: str | None = None,
+    approval: Approval | None = None,
+) -> Any:
+    bound = steps.pinned.bindings.get(binding)
+    about: Json = {"operation": f"{binding}.{operation}", "arguments": given}
+    if bound and operation in bound.spec.operations:
+        about |= {"crn": bound.crn, "revision": bound.revision, "effect": bound.operation(operation).effect_class}
+
+    async def work(step: JournalStep) -> Json:
+        call = calls.prepare(steps.pinned.bound(binding), operation, given, steps.session.principal)
+        for grant in step.branch.grants:
+            if refusal := grant.refusal(binding, operation, call.operation.effect_class):
+                raise Denied(refusal)
+        consent = Consent(steps, step, call, approval)
+        if call.operation.writes:
+            return {"value": await _Write(steps, step, call, consent, dedupe_key).make()}
+        await consent.resume()
+        await consent.obtain()
+        return {"value": await calls.read(steps, call)}
+
+    step = steps.next(f"{binding}.{operation}", [given, dedupe_key])
+    return (await steps.perform("call", step, work, about))["value"]
+
+
+class _Write:
+    def __init__(
+        self, steps: Steps, step: JournalStep, call: Prepared, consent: Consent, dedupe_key: str | None
+    ) -> None:
+        self._steps, self._step, self._call, self._consent = steps, step, call, consent
+        self._session, digest = steps.session, tenant_key(steps.session.tenant).digest
+        key = digest(call.target, *([steps.run.origin, step.id] if dedupe_key is None else [dedupe_key]))
+        shown = call.card | {"receipt": call.operation.receipt}
+        self._intent = effects.Intent(call.target, key, digest(call.arguments), shown)
+        self._recovery = Recovery(steps, step, call, key)
+        self._may_have_twin = dedupe_key is not None or steps.run.origin != steps.run.id
+
+    async def make(self) -> Any:
+        steps = self._steps
+        if told := steps.notes(self._step, "notice"):
+            raised(told[0]["ending"])
+        if intents := steps.notes(self._step, "intent"):
+            record = await steps.recorder.read(partial(effects.load, self._session, intents[-1]["effect"]))
+            return await self._recovery.finish(record)
+        try:
+            await self._consent.resume()
+            record, counted_at = await self._intend()
+        except StepError as refusal:
+            if self._consent.confirmed:
+                await self._tell(refusal)
+            raise
+        return await self._recovery.finish(record, counted_at=counted_at)
+
+    async def _intend(self) -> tuple[effects.Record, float | None]:
+        """The new effect, or an earlier one with the same key."""
+        while True:
+            if self._may_have_twin and (twin := await self._twin()):
+                return twin, None
+            await self._consent.obtain()
+            counted_at = time.monotonic()
+            try:
+                noted = await self._steps.recorder.record(self._step, "intent", self._record_intent)
+                return effects.Record(noted["effect"], self._steps.run.id, self._intent.call, noted["at"]), counted_at
+            except _InDoubt:
+                self._consent.doubted = True
+            except _KeyTaken:
+                self._may_have_twin = True
+
+    def _record_intent(self, held: bool) -> Json:
+        consent = self._consent
+        if held and consent.approval is None:
+            raise TakenOver(TAKEN_OVER)
+        if effects.in_doubt(self._session, self._call.target) and not consent.clears_doubt:
+            raise _InDoubt("")
+        record = effects.intend(self._session, self._steps.run.id, self._intent)
+        if record is None:
+            raise _KeyTaken("")
+        allowed = {"confirmed": consent.confirmed, "approval": canonical.plain(consent.approval)}
+        return {
+            "effect": record.id,
+            "at": record.first_sent,
+            "key": self._intent.key,
+            "crn": self._call.bound.crn,
+            **allowed,
+        }
+
+    async def _twin(self) -> effects.Record | None:
+        """While another run or branch is making the same write, wait for its outcome."""
+        steps, step = self._steps, self._step
+        while twin := await steps.recorder.read(partial(effects.find, self._session, self._intent)):
+            if (record := twin.record) is None:
+                raise Denied("This dedupe key was already used with other arguments or for another customer.")
+            orphaned = record.run == steps.run.id and record.id not in steps.recovering
+            if record.status == effects.Status.DONE or orphaned:
+                steps.note_change(step, "duplicate", {"effect": record.id, "run": record.run})
+                return record
+            polls = len(steps.notes(step, "wait"))
+            await steps.delay(step, f"twin:{polls}", min(0.1 * 2 ** min(polls, 20), _LONGEST_POLL))
+        return None
+
+    async def _tell(self, refusal: StepError) -> None:
+        """A customer who pressed the button always learns the ending, even if the agent has to stay silent."""
+
+        def notify(held: bool) -> Json:
+            text = f"{self._call.card['title']}: this was not done. {refusal.reason}"
+            ledger.notify(self._session, text)
+            return {"text": text, "ending": failure(refusal) | {"told": True}}
+
+        await self._steps.recorder.record(self._step, "notice", notify)
+        refusal.told = True
+
+
+class _InDoubt(StepError):
+    pass
+
+
+class _KeyTaken(StepError):
+    pass

@@ -1,0 +1,66 @@
+"""Driving an agent's code from its input to its output, in either mode."""
+
+import inspect
+from typing import Any
+
+from constal.lib import canonical, schemas
+from constal.sdk.agents import Agent, Step
+from constal.sdk.values import Json
+from runs.engine import code
+from runs.engine.context import RunContext
+from runs.engine.replay import JournalStep
+from runs.engine.steps import Steps
+from runs.models import Run
+
+
+async def drive(steps: Steps, agent: Agent[Any], checkpoint: Json | None) -> Json:
+    """Returns the run's result: its "output", or the error that ended it."""
+    try:
+        if agent.mode == "durable":
+            output = await _durable(steps, agent, checkpoint)
+        else:
+            request = schemas.load(agent.input, canonical.plain(steps.request["input"]))
+            output = await code.with_children(steps.branch, agent.code(request, RunContext(steps, agent)))
+        return {"output": code.checked(agent.output, output, f"The output of {agent.id}")}
+    except (Exception, SystemExit) as error:
+        return code.describe(error)
+
+
+def _call(agent: Agent[Any], name: str, *arguments: object) -> Any:
+    """Each call gets a new instance, so nothing can be carried between steps except in the stored state."""
+    method = getattr(agent.code, name)
+    takes_self = len(inspect.signature(method).parameters) > len(arguments)
+    return method(agent.code(), *arguments) if takes_self else method(*arguments)
+
+
+async def _durable(steps: Steps, agent: Agent[Any], saved: Json | None) -> Any:
+    what = f"The state of {agent.id}"
+    if saved is None:
+        initial = _call(agent, "init", schemas.load(agent.input, canonical.plain(steps.request["input"])))
+        saved = await _save(steps, 0, code.checked(agent.state, initial, what), done=False)
+    while not saved["done"]:
+        number = saved["number"] + 1
+        with steps.branch.inside(f"/{number}", step=False) as inside:
+            state = schemas.load(agent.state, saved["state"])
+            result = await code.with_children(inside, _call(agent, "step", state, RunContext(steps, agent)))
+        if not isinstance(result, Step):
+            raise TypeError(f"{agent.id}.step must return Step(state, done=...), not {type(result).__name__}.")
+        saved = await _save(steps, number, code.checked(agent.state, result.state, what), done=bool(result.done))
+    return _call(agent, "output", schemas.load(agent.state, saved["state"]))
+
+
+async def _save(steps: Steps, number: int, state: Any, *, done: bool) -> Json:
+    """Store the state, and move the point from which a resume reads the journal up to it."""
+    step = JournalStep(f"/{number}", "", steps.branch)
+    await steps.replay.go_live(step, starting=False)
+    totals = {"totals": dict(steps.memory.spent), "replied": steps.replied}
+
+    def change(held: bool) -> Json:
+        Run.unscoped.filter(id=steps.run.id).update(checkpoint=steps.recorder.position)
+        return {"number": number, "state": state, "done": done, **totals}
+
+    with step.branch.call():
+        saved = await steps.recorder.record(step, "state", change, final=True)
+    steps.memory.start_over()
+    await steps.replay.go_live(step, starting=not done)
+    return saved

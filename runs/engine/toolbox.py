@@ -1,0 +1,176 @@
+"""The tools of one turn: those of the deployment, the agent's Python tools, and the runtime's own."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import pydantic
+
+from constal.catalog.manifest import Choices, Operation, ToolConfig
+from constal.lib import display, schemas
+from constal.sdk.context import Context
+from constal.sdk.errors import Denied, InvalidArguments, StepError
+from constal.sdk.model import FORM_TOOL, ToolSpec
+from constal.sdk.tools import Tool
+from constal.sdk.values import Json
+from runs.engine import code, gate, questions
+from runs.engine.grants import Grant
+from runs.engine.steps import Steps
+
+HANDOFF = ToolSpec(
+    "handoff",
+    "Pass the conversation to a person on the support team.",
+    {
+        "type": "object",
+        "properties": {
+            "cause": {"type": "string", "maxLength": 200, "description": "Why a person is needed, in a few words."},
+            "summary": {"type": "string", "maxLength": 2000, "description": "What the person needs to know."},
+        },
+        "additionalProperties": False,
+    },
+    (
+        "I want to talk to a person",
+        "Can I speak to a human?",
+        "Put me through to an agent",
+        "Connect me with someone from your team",
+        "I need a real person, not a bot",
+        "Transfer me to customer service",
+        "Let me speak to a representative",
+        "Is there anyone I can talk to?",
+        "Get me your manager",
+        "Live agent please",
+        "Human",
+        "Operator",
+    ),
+)
+_MAX_CHOICES = 50
+
+
+@dataclass(frozen=True)
+class Offer:
+    spec: ToolSpec
+    run: Callable[[Json], Awaitable[Any]]
+    show: Callable[[Any], str] = lambda value: ""
+    personal: bool = False
+    tells: bool = False
+    """Whether the runtime shows the customer its success."""
+    title: str = ""
+    choices: dict[str, Choices] = field(default_factory=dict)
+
+
+def gather(steps: Steps, ctx: Context, known: dict[str, Tool], wanted: Sequence[str | Tool]) -> dict[str, Offer]:
+    """The wanted tools that this branch's grants allow."""
+    offers: dict[str, Offer] = {}
+    grants = steps.branch.grants
+    for item in wanted:
+        name = item.name if isinstance(item, Tool) else item
+        if not all(grant.offers(name) for grant in grants):
+            continue
+        if tool := item if isinstance(item, Tool) else known.get(name):
+            offers[name] = _python(steps, ctx, tool)
+        elif config := steps.pinned.spec.tools.get(name):
+            bound, operation = steps.pinned.resolve(config.operation)
+            if not any(
+                grant.refusal(bound.binding, operation, bound.operation(operation).effect_class) for grant in grants
+            ):
+                offers[name] = _configured(steps, name, config, bound.operation(operation))
+        elif name == HANDOFF.name:
+            offers[name] = Offer(HANDOFF, partial(_hand_off, ctx), tells=True)
+        else:
+            names = ", ".join([*known, *steps.pinned.spec.tools, HANDOFF.name])
+            raise ValueError(
+                f'There is no tool named "{name}" (tools: {names}). Add it to the deployment, or use @tool.'
+            )
+    return offers
+
+
+def _configured(steps: Steps, name: str, config: ToolConfig, operation: Operation) -> Offer:
+    binding, _, key = config.operation.partition(".")
+    return Offer(
+        ToolSpec(name, config.description, operation.input, config.examples, operation.writes),
+        partial(gate.invoke, steps, binding, key),
+        lambda value: display.render(config.display, value) or config.empty,
+        personal=operation.personal,
+        tells=operation.writes and steps.session.conversation,
+        title=operation.title,
+        choices=config.choices,
+    )
+
+
+def _python(steps: Steps, ctx: Context, tool: Tool) -> Offer:
+    async def run(arguments: Json) -> Any:
+        try:
+            given = dict(tool.arguments.model_validate(arguments)) | ({"ctx": ctx} if tool.takes_context else {})
+        except pydantic.ValidationError as error:
+            raise InvalidArguments(schemas.explain(error)) from None
+        grant = Grant(f"Tool {tool.name}", tool.needs, None, tool.effect)
+        step = steps.next(f"tool:{tool.name}", arguments)
+        return await code.run(steps, "tool", step, tool.name, partial(tool.function, **given), tool.output, grant=grant)
+
+    needed = steps.pinned.operations(tool.needs)
+    spec = ToolSpec(tool.name, tool.description, tool.parameters, tool.examples, tool.effect != "read-only")
+    personal = bool(needed) and all(operation.personal for operation in needed.values())
+    return Offer(spec, run, partial(display.render, tool.display), personal)
+
+
+async def _hand_off(ctx: Context, arguments: Json) -> None:
+    if fault := schemas.fault(HANDOFF.parameters, arguments):
+        raise InvalidArguments(fault)
+    await ctx.handoff(
+        arguments.get("cause") or "The customer asked for a person.", summary=arguments.get("summary", "")
+    )
+
+
+def form_tool(steps: Steps, offers: dict[str, Offer]) -> Offer | None:
+    """Lets the model ask the customer for a tool's missing arguments, with a form that the server draws."""
+    names = [name for name, offer in offers.items() if offer.spec.parameters.get("required")]
+    if not names or not steps.session.conversation:
+        return None
+    properties = {
+        "tool": {"type": "string", "enum": names},
+        "arguments": {"type": "object", "description": "The arguments that you already know."},
+    }
+    description = (
+        "Show the customer a form for the arguments of a tool that you lack. Then call that tool with the result."
+    )
+    spec = ToolSpec(FORM_TOOL, description, {"type": "object", "properties": properties, "required": ["tool"]})
+
+    async def run(arguments: Json) -> Json:
+        if fault := schemas.fault(spec.parameters, arguments):
+            raise InvalidArguments(fault)
+        filled = await _fill(steps, offers[arguments["tool"]], arguments.get("arguments", {}))
+        return {"tool": arguments["tool"], "arguments": filled}
+
+    return Offer(spec, run)
+
+
+async def _fill(steps: Steps, offer: Offer, known: Json) -> Json:
+    whole = offer.spec.parameters
+    if fault := schemas.fault({**whole, "required": []}, known):
+        raise InvalidArguments(fault)
+    missing = {name: whole["properties"][name] for name in whole["required"] if name not in known}
+    if not missing:
+        return known
+    for name in [name for name in missing if name in offer.choices]:
+        missing[name] = missing[name] | await _choices(steps, offer.choices[name])
+    schema = {**whole, "properties": missing, "required": list(missing), "additionalProperties": False}
+    shown = {row["label"]: row["value"] for row in display.rows(known, whole)}
+    title = offer.title or offer.spec.name.replace("_", " ").capitalize()
+    form = questions.Form(title, schema, "customer", shown, steps.pinned.spec.confirmation_timeout)
+    return known | dict((await questions.ask(steps, form))["value"])
+
+
+async def _choices(steps: Steps, choices: Choices) -> Json:
+    binding, _, operation = choices.operation.partition(".")
+    items = await gate.invoke(steps, binding, operation, {})
+    if not isinstance(items, list) or not items:
+        raise Denied("There is nothing to choose from at the moment.")
+    items = items[:_MAX_CHOICES]
+    labels = [display.render(choices.label, item) for item in items]
+    return {"enum": [display.pick(item, choices.value) for item in items], "x-labels": labels}
+
+
+def reason_for_model(error: StepError) -> str:
+    """An exception in a tool's own code may quote anything, so it stays in the journal."""
+    return "The tool failed." if error.unexpected else error.reason

@@ -1,0 +1,159 @@
+"""`ctx.turn`: the bounded loop of model rounds and tool calls."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any, Literal
+
+import pydantic
+
+from constal.lib import clock, schemas
+from constal.sdk import errors
+from constal.sdk.context import Response
+from constal.sdk.model import Prompt, Reply, Round, ToolCall, ToolResult, ToolSpec, Usage
+from constal.sdk.values import Json, Passage
+from runs.engine import calls, rounds, toolbox
+from runs.engine.replay import JournalStep
+from runs.engine.steps import Steps
+from runs.engine.toolbox import Offer
+
+ARTIFACT_TOOL = "submit_result"
+MAX_CORRECTIONS = 2
+
+
+class Turn:
+    def __init__(self, steps: Steps, model: str, offers: dict[str, Offer], artifact: Any, stream: bool) -> None:
+        self._steps, self._model, self._offers, self._stream = steps, model, offers, stream
+        self._artifact = None if artifact is None else _Artifact(artifact)
+        self._locked: dict[str, Offer] = {}
+        self._silenced = False
+
+    async def run(self, prompt: Prompt) -> Response[Any]:
+        prompt = await self._open(prompt)
+        usage, corrections = Usage(), 0
+        made: list[ToolResult] = []
+        told: object = prompt.objective
+        while True:
+            reply, reused = await rounds.play(self._steps, self._model, prompt, told, stream=self._stream)
+            usage += reply.usage
+            results = await self._call_all(reply.tool_calls)
+            made += [result for result in results if result.call.name != ARTIFACT_TOOL]
+            if self._silenced:
+                return Response("", None, tuple(made), usage)
+            fault = next((result.text for result in results if result.status == "invalid"), None)
+            if self._artifact and not results:
+                fault = self._artifact.take_text(reply.text)
+            if (self._artifact.given if self._artifact else not results) and not fault:
+                artifact = self._artifact.value if self._artifact else None
+                return Response(reply.text, artifact, tuple(made), usage, _citations(reply.text, prompt.passages))
+            corrections += bool(fault) and not reused
+            if corrections > MAX_CORRECTIONS:
+                raise errors.Failed(f"The model kept giving invalid arguments: {fault}")
+            prompt, told = _continued(prompt, reply, results), [[r.status, r.value] for r in results]
+
+    async def _open(self, prompt: Prompt) -> Prompt:
+        """Journal what the model is given, with the transcript and the instructions only referred to."""
+        steps, offers = self._steps, self._offers
+        instructed = prompt.system == steps.pinned.spec.instructions
+        given = {
+            "system": None if instructed else prompt.system,
+            "objective": None if prompt.objective == steps.request["input"] else prompt.objective,
+            "history": prompt.history.view or asdict(prompt.history),
+            "context": prompt.context,
+            "passages": prompt.passages,
+        }
+
+        async def offer(step: JournalStep) -> Json:
+            principal = steps.session.principal
+            signed_in = principal.verified and (principal.expires is None or principal.expires > clock.now())
+            locked = [name for name, offer in offers.items() if offer.personal and not signed_in]
+            self._add_own(locked)
+            return {"tools": list(self._offers), "locked": locked, **given}
+
+        opened = await steps.perform("turn", steps.next("turn", [given, list(offers)]), offer)
+        self._offers = offers
+        self._add_own(opened["locked"])
+        specs = [tuple(offer.spec for offer in group.values()) for group in (self._offers, self._locked)]
+        return replace(prompt, tools=specs[0], locked=specs[1])
+
+    def _add_own(self, locked: list[str]) -> None:
+        self._locked = {name: self._offers[name] for name in locked}
+        usable = {name: offer for name, offer in self._offers.items() if name not in locked}
+        own = (toolbox.form_tool(self._steps, usable), self._artifact and self._artifact.offer())
+        self._offers = usable | {offer.spec.name: offer for offer in own if offer}
+
+    async def _call_all(self, requested: Sequence[ToolCall]) -> tuple[ToolResult, ...]:
+        """A handoff goes last, so that it does not withdraw the cards of the calls made beside it."""
+        work = [call for call in requested if call.name != toolbox.HANDOFF.name]
+        done = [await self._call(work[0])] if len(work) == 1 else list(await asyncio.gather(*map(self._call, work)))
+        results = iter(done)
+        return tuple([next(results) if call in work else await self._call(call) for call in requested])
+
+    async def _call(self, call: ToolCall) -> ToolResult:
+        if call.name in self._locked:
+            return ToolResult(call, "denied", text=calls.SIGN_IN)
+        if (offer := self._offers.get(call.name)) is None:
+            return ToolResult(call, "invalid", text="There is no such tool.")
+        if not isinstance(call.arguments, dict):
+            return ToolResult(call, "invalid", text="The arguments must be a JSON object.")
+        try:
+            value = await offer.run(call.arguments)
+        except errors.StepError as error:
+            self._silenced |= isinstance(error, errors.TakenOver)
+            return ToolResult(call, _status(error), text=toolbox.reason_for_model(error), told=error.told)
+        self._silenced |= call.name == toolbox.HANDOFF.name
+        return ToolResult(call, "done", value, offer.show(value), offer.tells)
+
+
+def _status(error: errors.StepError) -> Literal["invalid", "denied", "rejected", "failed"]:
+    if isinstance(error, errors.InvalidArguments):
+        return "invalid"
+    if isinstance(error, errors.Denied):
+        return "denied"
+    return "rejected" if isinstance(error, errors.Rejected | errors.WaitTimeout) else "failed"
+
+
+def _continued(prompt: Prompt, reply: Reply, results: tuple[ToolResult, ...]) -> Prompt:
+    if results:
+        return replace(prompt, rounds=(*prompt.rounds, Round(reply, results)))
+    return replace(prompt, objective=f"{prompt.objective}\n\nGive your answer by calling {ARTIFACT_TOOL}.")
+
+
+def _citations(text: str, passages: Sequence[Passage]) -> tuple[Json, ...]:
+    groups = re.findall(r"\[(\d{1,3}(?:, ?\d{1,3})*)\]", text)
+    cited = {int(number) for group in groups for number in group.split(",")}
+    return tuple(
+        {"number": number, "title": passage.title, "source": passage.source, "url": passage.url}
+        for number, passage in enumerate(passages, 1)
+        if number in cited
+    )
+
+
+class _Artifact:
+    """A typed result, which the model gives by calling a tool or as bare JSON text."""
+
+    def __init__(self, kind: Any) -> None:
+        self._wrapped = schemas.adapter(kind).json_schema().get("type") != "object"
+        self._kind = schemas.adapter(pydantic.create_model("Result", value=(kind, ...)) if self._wrapped else kind)
+        self._bare = schemas.adapter(kind)
+        self.given = False
+        self.value: Any = None
+
+    def offer(self) -> Offer:
+        return Offer(ToolSpec(ARTIFACT_TOOL, "Give your final result.", self._kind.json_schema()), self._take)
+
+    async def _take(self, arguments: Json) -> None:
+        try:
+            value = schemas.load(self._kind, arguments)
+        except pydantic.ValidationError as error:
+            raise errors.InvalidArguments(schemas.explain(error)) from None
+        self.given, self.value = True, value.value if self._wrapped else value
+
+    def take_text(self, text: str) -> str | None:
+        """Returns what is wrong with it, if anything."""
+        try:
+            self.value, self.given = self._bare.validate_json(text), True
+        except pydantic.ValidationError as error:
+            return schemas.explain(error)
+        return None
