@@ -1,0 +1,104 @@
+"""What is waiting for staff. Each function makes a fixed number of queries."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Count, Q, QuerySet
+
+from constal.lib.errors import NotFound
+from constal.sdk.values import Json
+from constal.tenants.models import Member, Role, User
+from runs import effects, queries, sessions, waits
+from runs.models import Handoff, Wait
+from runs.queries import Page, Preview
+from runs.sessions import OpenSession
+
+_SETTLEMENTS = Q(kind=Wait.Kind.SETTLEMENT)
+
+
+def member_of(user: User) -> Member | None:
+    """A user who is on several tenants' staff works in the one that they joined first."""
+    return Member.unscoped.filter(user=user).select_related("user", "tenant").order_by("id").first()
+
+
+def _open_waits(tenant: str) -> QuerySet[Wait]:
+    return Wait.of(tenant).filter(status="open", audience__in=Role.values)
+
+
+def counts(tenant: str) -> dict[str, int]:
+    waiting = _open_waits(tenant).aggregate(
+        approvals=Count("id", filter=~_SETTLEMENTS), unknown=Count("id", filter=_SETTLEMENTS)
+    )
+    return {"inbox": Handoff.of(tenant).filter(returned_at=None).count(), **waiting}
+
+
+@dataclass(frozen=True)
+class OpenHandoff:
+    row: Handoff
+    reason: str
+    summary: str
+
+    @classmethod
+    def unseal(cls, session: OpenSession, row: Handoff) -> "OpenHandoff":
+        content = session.key.open(row.sealed, row.id)
+        return cls(row, content["reason"], content["summary"])
+
+
+def inbox(tenant: str, after: str = "") -> Page[tuple[Preview, OpenHandoff]]:
+    """Open handoffs, the one that has waited longest first."""
+    rows = Handoff.of(tenant).filter(returned_at=None).select_related("assignee__user")
+    page = queries.page_of(rows, after, oldest_first=True)
+    found = queries.previews(tenant, [row.session_id for row in page.items])
+    return page.map(lambda row: (found[row.session_id], OpenHandoff.unseal(found[row.session_id].session, row)))
+
+
+def latest_handoff(session: OpenSession) -> OpenHandoff | None:
+    rows = Handoff.of(session.tenant).filter(session_id=session.id).select_related("assignee__user")
+    row = rows.order_by("-created_at").first()
+    return OpenHandoff.unseal(session, row) if row else None
+
+
+@dataclass(frozen=True)
+class OpenWait:
+    row: Wait
+    session: OpenSession
+    content: Json
+
+    @property
+    def answer(self) -> Any:
+        return queries.answer_to(self.session, self.row)
+
+
+def _queue(tenant: str, which: Q, after: str) -> Page[OpenWait]:
+    page = queries.page_of(_open_waits(tenant).filter(which), after, oldest_first=True)
+    opened = queries.open_sessions(tenant, (row.session_id for row in page.items))
+    return page.map(lambda row: OpenWait(row, opened[row.session_id], waits.content(opened[row.session_id], row)))
+
+
+def approvals(tenant: str, after: str = "") -> Page[OpenWait]:
+    """Calls to approve and agents' questions, oldest first."""
+    return _queue(tenant, ~_SETTLEMENTS, after)
+
+
+def unknown_outcomes(tenant: str, after: str = "") -> Page[OpenWait]:
+    return _queue(tenant, _SETTLEMENTS, after)
+
+
+def waits_in(session: OpenSession) -> list[OpenWait]:
+    return _queue(session.tenant, Q(session_id=session.id), "").items
+
+
+def wait(tenant: str, wait_id: str) -> OpenWait:
+    """A wait for staff, open or closed."""
+    row = Wait.of(tenant).filter(id=wait_id, audience__in=Role.values).select_related("answered_by__user").first()
+    if row is None:
+        raise NotFound("There is no such request.")
+    session = sessions.load(tenant, row.session_id)
+    return OpenWait(row, session, waits.content(session, row))
+
+
+def attempts(settlement: OpenWait) -> list[Json]:
+    """How each attempt at the write ended. One with no "outcome" never reported, and may still be in flight."""
+    record = effects.load(settlement.session, settlement.row.subject)
+    reports = {report["attempt"]: report for report in record.reports}
+    return [reports.get(number, {"attempt": number}) for number in range(1, record.attempts + 1)]
