@@ -30,7 +30,7 @@ def answer(member: Member, wait_id: str, value: Any) -> None:
         session.lock()
         if waits.answer(session, wait, value, member):
             if wait.kind == Wait.Kind.SETTLEMENT:
-                effects.settle(session, wait.subject, value)
+                effects.settle(session, wait.subject, value, member.user.email)
             audit(member.tenant_id, member, f"{wait.kind}.answered", wait.id)
 
 

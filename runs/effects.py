@@ -56,6 +56,8 @@ class Record:
     reason: str = ""
     settlement: str | None = None
     """The id of the latest wait in which a person was asked."""
+    verdict: Json | None = None
+    """That person's answer, and who they are."""
 
     @property
     def untouched(self) -> bool:
@@ -187,9 +189,10 @@ def doubt(session: OpenSession, record: Record, reason: str) -> Record:
     return _save(session, record)
 
 
-def settle(session: OpenSession, effect: str, answer: Json) -> None:
+def settle(session: OpenSession, effect: str, answer: Json, by: str) -> None:
     """Apply a person's answer to a settlement wait."""
     record = load(session, effect)
+    record.verdict = answer | {"by": by}
     if answer["happened"]:
         succeed(session, record, answer.get("result", {}), from_service=False)
     else:

@@ -14,7 +14,7 @@ async def support(message: str, ctx: Context) -> dict[str, Any]:
     if "knowledge" in ctx.resources:
         found = await ctx.invoke(ctx.resources.knowledge, "search", {"question": message})
         passages = [Passage(**passage) for passage in found["passages"]]
-    response: Any = await ctx.turn(
+    response = await ctx.turn(
         system=ctx.instructions, objective=message, history=history, passages=passages, tools=ctx.tools, stream=True
     )
     for result in response.tool_calls:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Generic, Literal, Protocol, TypeVar, overload
+from typing import Any, Generic, Literal, Protocol, TypedDict, TypeVar, Unpack, overload
 from uuid import UUID
 
 from pydantic import BaseModel, StrictBool
@@ -98,6 +98,19 @@ class WaitToken(Generic[T]):
     schema: type[T]
 
 
+class TurnOptions(TypedDict, total=False):
+    system: str
+    objective: str
+    context: Mapping[str, Any]
+    history: History
+    passages: Sequence[Passage]
+    tools: Sequence[str | Tool]
+    model: str
+    """A binding to use in place of the agent's."""
+    stream: bool
+    """Show the customer the text as a draft while it arrives."""
+
+
 class Child(Protocol[T_co]):
     """A spawned run. Await it for its output."""
 
@@ -132,20 +145,11 @@ class Context(Protocol):
     @property
     def ledger(self) -> Ledger: ...
 
-    async def turn(
-        self,
-        *,
-        system: str = "",
-        objective: str = "",
-        context: Mapping[str, Any] | None = None,
-        history: History | None = None,
-        passages: Sequence[Passage] = (),
-        tools: Sequence[str | Tool] = (),
-        artifact: type[T] | None = None,
-        model: str | None = None,
-        stream: bool = False,
-    ) -> Response[T]:
-        """Run the model and its tools until it answers. With `stream`, the customer sees the text as a draft."""
+    @overload
+    async def turn(self, **options: Unpack[TurnOptions]) -> Response[None]: ...
+    @overload
+    async def turn(self, *, artifact: type[T], **options: Unpack[TurnOptions]) -> Response[T]:
+        """Run the model and its tools until it answers: in text or, with `artifact`, with a value of that type."""
 
     async def invoke(
         self,
@@ -161,13 +165,11 @@ class Context(Protocol):
         Raises Denied, Rejected or Failed. While a write's outcome is unknown, the run is suspended.
         """
 
+    @overload
+    async def step(self, key: str, fn: Callable[[str], Awaitable[Any]], *, retry: Retry | int | None = None) -> Any: ...
+    @overload
     async def step(
-        self,
-        key: str,
-        fn: Callable[[str], Awaitable[Any]],
-        *,
-        output: type[T] | None = None,
-        retry: Retry | int | None = None,
+        self, key: str, fn: Callable[[str], Awaitable[Any]], *, output: type[T], retry: Retry | int | None = None
     ) -> T:
         """Run `await fn(token)` and store its result. The token is the same on every attempt.
 

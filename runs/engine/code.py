@@ -1,6 +1,7 @@
 """Running the agent author's functions as steps: `ctx.step`, and Python tools."""
 
 import asyncio
+import time
 import traceback
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -63,6 +64,12 @@ async def run(
     """Returns the result's stored form."""
 
     async def work(step: JournalStep) -> Json:
+        started = time.monotonic()
+        ending = await attempts(step)
+        seconds = round(time.monotonic() - started, 4)
+        return ending | ({"spent": {"seconds": seconds}} if grant else {"seconds": seconds})
+
+    async def attempts(step: JournalStep) -> Json:
         while True:
             if failed := len(steps.notes(step, ATTEMPT)):
                 await _back_off(steps, step, retry, failed)

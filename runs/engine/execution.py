@@ -68,6 +68,7 @@ class Execution:
     async def run(self) -> None:
         steps, run = self.steps, self.steps.run
         self.recorder.on_abandon = partial(_cancel, asyncio.current_task())
+        self.recorder.on_pause = self.drain
         agent = steps.host.agents.get((run.agent, run.version))
         try:
             if agent is None:

@@ -35,6 +35,7 @@ class Recorder:
         self.pausing = False
         self.closed = False
         self.on_abandon: Callable[[], object] = lambda: None
+        self.on_pause: Callable[[], object] = lambda: None
         self._turn = asyncio.Lock()
 
     @property
@@ -111,6 +112,8 @@ class Recorder:
             self.abandon()
         elif isinstance(done.result(), journal.Entry):
             self._memory.add(done.result())
+        if self.pausing:
+            self.on_pause()
 
     async def read(self, query: Callable[[], T]) -> T:
         return cast(T, await self._result(self._writer.submit(partial(_refusal_or, query))))

@@ -44,6 +44,8 @@ class Recovery:
                 )
         finally:
             self._steps.recovering.discard(record.id)
+        if record.verdict:
+            self._steps.note_change(self._step, "settlement", {"effect": record.id, **record.verdict})
         if record.status == Status.FAILED:
             raise Failed(record.reason, told=self._session.conversation)
         return record.value
@@ -164,9 +166,5 @@ class Recovery:
         steps, step = self._steps, self._step
         assert record.settlement is not None
         steps.note_change(step, "unknown", {"effect": record.id, "reason": record.reason, "wait": record.settlement})
-        closed = await steps.replay.until_closed(step, record.settlement)
-        if closed.by:
-            steps.recorder.add(
-                step, "settlement", {"effect": record.id, "by": closed.by, **closed.answer(self._session)}
-            )
+        await steps.replay.until_closed(step, record.settlement)
         return await steps.recorder.read(partial(effects.load, self._session, record.id))

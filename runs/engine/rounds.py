@@ -1,6 +1,5 @@
 """One round of a model, within the run's budget."""
 
-import asyncio
 import logging
 import time
 from dataclasses import asdict
@@ -10,10 +9,10 @@ from constal.lib import schemas
 from constal.sdk.errors import Denied, Failed, LimitExceeded
 from constal.sdk.model import Model, ModelError, Prompt, Reply
 from constal.sdk.values import Json
-from runs.engine import calls
+from runs.engine import budget, calls
 from runs.engine.drafts import Draft
 from runs.engine.replay import JournalStep
-from runs.engine.steps import Steps
+from runs.engine.steps import Steps, failure
 
 logger = logging.getLogger(__name__)
 _BACKOFF = (0.5, 2)
@@ -32,7 +31,7 @@ async def play(steps: Steps, binding: str, prompt: Prompt, after: object, *, str
             raise Denied(f'"{binding}" is not a model that this code may use.')
         while True:
             await _wait_out_faults(steps, step)
-            _check_budget(steps)
+            budget.check(steps)
             started = time.monotonic()
             try:
                 reply = await _generate(steps, bound, prompt, stream)
@@ -42,22 +41,12 @@ async def play(steps: Steps, binding: str, prompt: Prompt, after: object, *, str
             usage = reply.usage
             spent = {"rounds": 1, "tokens": usage.input_tokens + usage.output_tokens, "cost": usage.cost}
             if steps.memory.spent["tool_calls"] + len(reply.tool_calls) > steps.limits.tool_calls:
-                return {"error": "LimitExceeded", "reason": _spent("tool_calls", steps), "spent": spent}
+                return failure(budget.exceeded(steps, "tool_calls")) | {"spent": spent}
             spent |= {"tool_calls": len(reply.tool_calls), "seconds": round(time.monotonic() - started, 4)}
             return {"reply": asdict(reply), "spent": spent}
 
     data = await steps.perform("model", steps.next("model", after), work, about)
     return schemas.load(schemas.adapter(Reply), data["reply"]), "reused" in data
-
-
-def _spent(name: str, steps: Steps) -> str:
-    return f"The run reached its limit of {getattr(steps.limits, name):g} ({name}). See `limits.{name}`."
-
-
-def _check_budget(steps: Steps) -> None:
-    for name in ("rounds", "tokens", "cost", "seconds"):
-        if steps.memory.spent[name] >= getattr(steps.limits, name):
-            raise LimitExceeded(_spent(name, steps))
 
 
 async def _generate(steps: Steps, bound: Bound, prompt: Prompt, stream: bool) -> Reply:
@@ -67,11 +56,9 @@ async def _generate(steps: Steps, bound: Bound, prompt: Prompt, stream: bool) ->
     reply: Reply | None = None
     try:
         model: Model = await steps.host.adapter(bound)
-        async with asyncio.timeout(steps.limits.seconds - steps.memory.spent["seconds"]):
+        async with budget.time_left(steps):
             reply = await model.generate(prompt, secret, draft.add if draft else None)
-    except TimeoutError:
-        raise LimitExceeded(_spent("seconds", steps)) from None
-    except ModelError:
+    except (ModelError, LimitExceeded):
         raise
     except Exception as error:
         raise ModelError(f"The model's adapter raised {type(error).__name__}.") from error

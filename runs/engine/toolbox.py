@@ -14,7 +14,7 @@ from constal.sdk.errors import Denied, InvalidArguments, StepError
 from constal.sdk.model import FORM_TOOL, ToolSpec
 from constal.sdk.tools import Tool
 from constal.sdk.values import Json
-from runs.engine import code, gate, questions
+from runs.engine import budget, code, gate, questions
 from runs.engine.grants import Grant
 from runs.engine.steps import Steps
 
@@ -106,7 +106,12 @@ def _python(steps: Steps, ctx: Context, tool: Tool) -> Offer:
             raise InvalidArguments(schemas.explain(error)) from None
         grant = Grant(f"Tool {tool.name}", tool.needs, None, tool.effect)
         step = steps.next(f"tool:{tool.name}", arguments)
-        return await code.run(steps, "tool", step, tool.name, partial(tool.function, **given), tool.output, grant=grant)
+
+        async def timed() -> Any:
+            async with budget.time_left(steps):
+                return await tool.function(**given)
+
+        return await code.run(steps, "tool", step, tool.name, timed, tool.output, grant=grant)
 
     needed = steps.pinned.operations(tool.needs)
     spec = ToolSpec(tool.name, tool.description, tool.parameters, tool.examples, tool.effect != "read-only")

@@ -99,6 +99,8 @@ class Turn:
             return ToolResult(call, "invalid", text="The arguments must be a JSON object.")
         try:
             value = await offer.run(call.arguments)
+        except errors.LimitExceeded:
+            raise
         except errors.StepError as error:
             self._silenced |= isinstance(error, errors.TakenOver)
             return ToolResult(call, _status(error), text=toolbox.reason_for_model(error), told=error.told)

@@ -1,0 +1,1 @@
+"""Short agents to read and copy. docs/agents.md says how to run each."""

@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import pytest
+from django.apps import apps
+
+import constal.demo
+from constal.catalog import pinned
+from constal.catalog.actions import read_manifest
+from constal.catalog.models import Deployment, Resource
+from constal.lib.errors import Invalid
+from runs import deploying, registry
+
+SHOP = Path(constal.demo.__file__).with_name("shop.toml").read_text()
+
+
+@pytest.fixture
+def apply(tenant, tmp_path):
+    def run(old="", new="", encoding="utf-8"):
+        assert old in SHOP
+        text = SHOP.replace(old, new, 1).replace('tenant = "shop"', f'tenant = "{tenant}"').replace("shop-web", tenant)
+        (tmp_path / "shop.toml").write_text(text, encoding=encoding)
+        secrets = {"shop-api": "key", "shop-identity": "secret"}
+        deploying.apply(read_manifest(tmp_path / "shop.toml"), registry.configured(), secrets)
+        return pinned.active(tenant, "support")
+
+    return run
+
+
+def test_only_a_change_makes_a_revision_and_the_old_one_stays_as_it_was(apply):
+    first = apply()
+    assert apply(encoding="utf-8-sig").id == first.id
+    second = apply("127.0.0.1:8001", "127.0.0.1:9001")
+    assert (second.revision, second.bound("shop").revision, second.bound("model").revision) == (2, 2, 1)
+    assert pinned.load(first.id).bound("shop").spec.settings["url"].endswith("8001")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("[deployments.support]", "[deployments.support", "shop.toml: .* line"),
+        ('effect = "idempotent"', 'effect = "safe"', "resources.shop.operations.*effect: Input should be"),
+        ('credential = "shop-api"', 'credential = "other"', 'resources.shop: there is no credential named "other"'),
+        ('operation = "shop.order.list"', 'operation = "shop.orders"', "tools.list_orders: .* no operation named"),
+        ('when = "', 'when = "((', "policy.rules"),
+        ('when = "', 'when = "' + "(" * 500, "levels of brackets"),
+        ('["shop.refund.create"]', '["shop.refnud.create"]', "no operation matches"),
+        ('deployment = "support"', 'deployment = "sales"', 'no deployment named "sales"'),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_manifest_is_refused_whole_with_its_place_and_cause(apply, tenant, old, new, message):
+    with pytest.raises(Invalid, match=message):
+        apply(old, new)
+    assert not Resource.of(tenant).exists() and not Deployment.of(tenant).exists()
+
+
+def test_every_model_belongs_to_a_tenant_and_has_no_unscoped_default():
+    ours = [model for model in apps.get_models() if not model.__module__.startswith("django.")]
+    assert {model.__name__ for model in ours if hasattr(model, "objects")} == {"Tenant", "User"}
