@@ -7,6 +7,7 @@ from typing import Any
 from django.db import transaction
 
 from constal.lib.errors import Conflict, Forbidden, NotFound
+from constal.sdk.values import Principal
 from constal.tenants.actions import audit
 from constal.tenants.models import Member, Role
 from runs import effects, events, handoffs, sessions, waits
@@ -19,6 +20,13 @@ def require(member: Member, role: str) -> None:
         raise Forbidden(f"This needs the {role} role.")
 
 
+def is_own(member: Member, caller: Principal) -> bool:
+    """Whether the member made the call, as staff, through a key, or as a customer under their own address."""
+    address = caller.claims.get("email", caller.id or caller.customer)
+    person = member.behind or member
+    return caller.staff == member.person_id or (isinstance(address, str) and address.lower() == person.user.email)
+
+
 def answer(member: Member, wait_id: str, value: Any) -> None:
     """Decide an approval, answer an agent's question, or settle an unknown outcome."""
     wait = Wait.of(member.tenant_id).filter(id=wait_id, audience__in=Role.values).first()
@@ -26,6 +34,8 @@ def answer(member: Member, wait_id: str, value: Any) -> None:
         raise NotFound("There is no such request.")
     require(member, wait.audience)
     session = sessions.load(member.tenant_id, wait.session_id)
+    if is_own(member, session.principal):
+        raise Forbidden("Nobody decides on their own request. Ask a colleague.")
     with transaction.atomic():
         session.lock()
         if waits.answer(session, wait, value, member):

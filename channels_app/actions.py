@@ -10,13 +10,13 @@ from channels_app import identity
 from constal.catalog import pinned
 from constal.catalog.models import Channel
 from constal.lib.errors import Conflict, NotFound, Unauthenticated
-from runs import events, sessions, waits
+from runs import events, requests, sessions, waits
 from runs.models import Session, Wait
 from runs.sessions import OpenSession
 
 
 def find_channel(name: str) -> Channel:
-    channel = Channel.unscoped.filter(id=name).first()
+    channel = Channel.unscoped.filter(id=name, active=True).first()
     if channel is None:
         raise NotFound("There is no such channel.")
     return channel
@@ -35,7 +35,7 @@ def resume_conversation(session_id: str, identity_token: str | None) -> dict[str
     """Trade a fresh identity token for a new conversation token."""
     if identity_token is None:
         raise Unauthenticated("Send the customer's identity token as a bearer in the Authorization header.")
-    row = Session.unscoped.filter(id=session_id).select_related("channel").first()
+    row = Session.unscoped.filter(id=session_id, channel__active=True).select_related("channel").first()
     if row is None or row.channel is None:
         raise NotFound("There is no such conversation.")
     principal = identity.principal_for(row.channel, identity_token)
@@ -61,14 +61,18 @@ def _customers_wait(session: OpenSession, wait_id: str) -> Wait:
 def answer(session: OpenSession, wait_id: str, value: Any) -> None:
     with transaction.atomic():
         session.lock()
-        waits.answer(session, _customers_wait(session, wait_id), value)
+        wait = _customers_wait(session, wait_id)
+        if waits.answer(session, wait, value) and wait.kind == Wait.Kind.CONFIRMATION and value["approved"]:
+            requests.confirmed(session, wait)
 
 
 def dismiss(session: OpenSession, wait_id: str) -> None:
+    """Close a form or card or, for a card that has been confirmed, withdraw the request from staff."""
     with transaction.atomic():
         session.lock()
         wait = _customers_wait(session, wait_id)
-        if not waits.close(session, wait, Wait.Status.DISMISSED) and wait.status != Wait.Status.DISMISSED:
+        closed = waits.close(session, wait, Wait.Status.DISMISSED) or requests.withdraw(session, wait)
+        if not closed and wait.status != Wait.Status.DISMISSED:
             raise Conflict("This is no longer open.")
 
 

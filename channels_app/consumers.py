@@ -5,6 +5,7 @@ from typing import Any
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django.db import InterfaceError, OperationalError
 from pydantic import BaseModel, Field, ValidationError
 
 from channels_app import identity, queries
@@ -14,6 +15,7 @@ from constal.sdk.values import Json
 from runs import live
 
 REFUSED = 4401
+TRY_AGAIN = 1013
 _HELLO_SECONDS = 10
 
 
@@ -31,7 +33,11 @@ class ConversationSocket(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     async def dispatch(self, message: Json) -> None:
         """Channels' own version hops to a thread for every message, to close connections that we do not hold."""
-        await getattr(self, message["type"].replace(".", "_"))(message)
+        try:
+            await getattr(self, message["type"].replace(".", "_"))(message)
+        except (OperationalError, InterfaceError):
+            await self._leave()
+            await self.close(TRY_AGAIN, "The service cannot reach its database. Connect again shortly.")
 
     async def connect(self) -> None:
         await self.accept()

@@ -1,11 +1,13 @@
 """Who is calling: identity tokens that a tenant's site signs, and the conversation tokens that we sign."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 import jwt
 
+from channels_app import jwks
 from constal.catalog import credentials
 from constal.catalog.models import Channel
 from constal.lib import clock, schemas
@@ -27,19 +29,43 @@ class Caller:
     expires: datetime
 
 
-def _decode(token: str, secret: str, what: str, **options: Any) -> tuple[dict[str, Any], datetime]:
+def _decode(token: str, keys: Sequence[Any], what: str, **checks: Any) -> tuple[dict[str, Any], datetime]:
+    """A string is a shared secret. A public key can never be used as one."""
+    options = {"require": ["exp", "sub"], "verify_exp": False, "verify_aud": "audience" in checks}
+    for key in keys if len(token) <= MAX_TOKEN else ():
+        material, algorithms = (key, ["HS256"]) if isinstance(key, str) else (key.key, jwks.ALGORITHMS)
+        try:
+            claims = jwt.decode(token, material, algorithms, options=options, leeway=_CLOCK_SKEW, **checks)  # type: ignore[arg-type]
+            expires = datetime.fromtimestamp(claims["exp"], UTC)
+        except jwt.MissingRequiredClaimError as error:
+            raise Unauthenticated(f'The {what} needs an "{error.claim}" claim.') from None
+        except (jwt.InvalidAudienceError, jwt.InvalidIssuerError):
+            raise Unauthenticated(f"The {what} has another issuer or audience than this channel expects.") from None
+        except (jwt.PyJWTError, ValueError, TypeError, OverflowError, OSError):
+            continue
+        if expires <= clock.now():
+            raise Unauthenticated(f"The {what} has expired.")
+        return claims, expires
+    raise Unauthenticated(f"The {what} is not valid.")
+
+
+def _verified(channel: Channel, token: str) -> tuple[dict[str, Any], datetime]:
+    spec, what = channel.spec, "identity token"
     try:
-        if len(token) > MAX_TOKEN:
-            raise ValueError
-        options = {"require": ["exp", "sub"], "verify_exp": False, **options}
-        claims = jwt.decode(token, secret, ["HS256"], options=options, leeway=_CLOCK_SKEW)  # type: ignore[arg-type]
-        expires = datetime.fromtimestamp(claims["exp"], UTC)
-    except jwt.MissingRequiredClaimError as error:
-        raise Unauthenticated(f'The {what} needs an "{error.claim}" claim.') from None
-    except (jwt.PyJWTError, ValueError, TypeError, OverflowError, OSError):
+        header = jwt.get_unverified_header(token[:MAX_TOKEN])
+    except (jwt.PyJWTError, RecursionError):
         raise Unauthenticated(f"The {what} is not valid.") from None
-    if expires <= clock.now():
-        raise Unauthenticated(f"The {what} has expired.")
+    if spec.jwks and header.get("alg") in jwks.ALGORITHMS:
+        key = jwks.key_for(spec.jwks, header.get("kid"))
+        return _decode(token, [key] if key else [], what, issuer=spec.jwks.issuer, audience=spec.jwks.audience)
+    names = filter(None, (spec.identity_credential, spec.previous_identity_credential))
+    secrets = [secret for name in names if (secret := credentials.read(channel.tenant_id, name))]
+    if not secrets and not spec.jwks:
+        raise Unauthenticated("This channel does not accept identity tokens.")
+    claims, expires = _decode(token, secrets, what)
+    audience = claims.get("aud", channel.id)
+    if channel.id not in (audience if isinstance(audience, list) else [audience]):
+        raise Unauthenticated(f"The {what} was issued for another channel.")
     return claims, expires
 
 
@@ -47,18 +73,14 @@ def principal_for(channel: Channel, token: str | None) -> Principal:
     """A token that does not verify is an error, never an anonymous visitor."""
     if token is None:
         return Principal(channel.tenant_id)
-    name = channel.spec.identity_credential
-    if not (secret := name and credentials.read(channel.tenant_id, name)):
-        raise Unauthenticated("This channel does not accept identity tokens.")
-    claims, expires = _decode(token, secret, "identity token", verify_aud=False)
-    audience = claims.get("aud", channel.id)
-    if channel.id not in (audience if isinstance(audience, list) else [audience]):
-        raise Unauthenticated("The identity token was issued for another channel.")
+    claims, expires = _verified(channel, token)
     if not claims["sub"] or schemas.fault({}, claims):
         raise Unauthenticated("The identity token is not valid.")
-    return Principal(
-        channel.tenant_id, claims["sub"], {k: v for k, v in claims.items() if k not in _REGISTERED}, expires
-    )
+    customer = claims.get(channel.spec.customer_claim)
+    if type(customer) not in (str, int) or customer == "":
+        raise Unauthenticated(f'The identity token needs a "{channel.spec.customer_claim}" claim.')
+    own = {name: value for name, value in claims.items() if name not in _REGISTERED}
+    return Principal(channel.tenant_id, str(customer), own, expires, claims["sub"])
 
 
 def _secret() -> str:
@@ -74,7 +96,7 @@ def conversation_token(session_id: str, principal: Principal) -> str:
 def caller_of(session_id: str, token: str | None) -> Caller:
     if token is None:
         raise Unauthenticated("Send the conversation's token as a bearer in the Authorization header.")
-    claims, expires = _decode(token, _secret(), "conversation token")
+    claims, expires = _decode(token, [_secret()], "conversation token")
     if claims["sub"] != session_id:
         raise NotFound("There is no such conversation.")
     return Caller(sessions.load(claims["tenant"], session_id), expires)

@@ -23,7 +23,7 @@ def loader(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def frame(request: HttpRequest, channel: str) -> HttpResponse:
-    found = Channel.unscoped.filter(id=channel).first()
+    found = Channel.unscoped.filter(id=channel, active=True).first()
     if found is None:
         raise Http404
     response = render(request, "widget/frame.html", {"channel": found})

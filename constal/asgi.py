@@ -13,12 +13,14 @@ from django.core.asgi import get_asgi_application
 from django.utils.module_loading import import_string
 
 from constal.lib.limits import limit_body
+from constal.lib.postgresql import stalls
 from runs import cluster, live, registry
 from runs.engine.executor import Executor
 
 
 async def lifespan(scope: Any, receive: Any, send: Any) -> None:
     await receive()
+    stalls.limit_pool()
     background = cluster.Waker() if settings.CONSTAL_REDIS_URL else Executor(registry.configured())
     async with live.publishing():
         background.start()

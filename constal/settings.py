@@ -29,11 +29,14 @@ def _database(url: str | None) -> dict[str, Any]:
         given = conninfo.conninfo_to_dict(url)
     except ProgrammingError:
         raise ImproperlyConfigured("CONSTAL_DATABASE_URL must read postgresql://user:password@host/name.") from None
+    # A server that vanishes without closing its connections is noticed within 20 seconds.
+    limits = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 5, "tcp_user_timeout": 15_000}
+    # Left to itself, the pool doubles its pause between attempts to reconnect for five minutes.
+    pool = {"min_size": 1, "max_size": 12, "timeout": 5, "reconnect_timeout": 2}
     return {
-        "ENGINE": "django.db.backends.postgresql",
+        "ENGINE": "constal.lib.postgresql",
         "NAME": given.pop("dbname", "constal"),
-        "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {"connect_timeout": 5, **given, "pool": {"min_size": 1, "max_size": 12, "timeout": 5}},
+        "OPTIONS": {**limits, **given, "pool": pool},
     }
 
 
@@ -72,6 +75,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "constal.lib.web.DatabaseOutage",
 ]
 
 _PACKAGE = Path(__file__).parent
@@ -113,7 +117,7 @@ CONSTAL_REDIS_URL = os.environ.get("CONSTAL_REDIS_URL")
 if CONSTAL_REDIS_URL and not os.environ.get("CONSTAL_DATABASE_URL"):
     raise ImproperlyConfigured("A cluster needs PostgreSQL. Set CONSTAL_DATABASE_URL, or unset CONSTAL_REDIS_URL.")
 CHANNEL_LAYERS = {
-    "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [CONSTAL_REDIS_URL]}}
+    "default": {"BACKEND": "runs.relay.RelayedLayer", "CONFIG": {"url": CONSTAL_REDIS_URL}}
     if CONSTAL_REDIS_URL
     else {"BACKEND": "runs.live.InMemoryLayer"}
 }

@@ -1,10 +1,9 @@
 """Executors inside Celery workers, and the hints that wake them."""
 
 import logging
+import signal
 import threading
 import time
-
-from celery import signals
 
 from constal.celery import app
 from runs import wakeups
@@ -12,6 +11,8 @@ from runs.engine.executor import Executor
 
 logger = logging.getLogger(__name__)
 WAKE = "constal.wake"
+_HINT_GAP = 0.01
+"""Seconds between a process's hints. Each costs every worker a query, and one covers all the runs queued before it."""
 
 
 class Waker:
@@ -43,22 +44,29 @@ class Waker:
                         "The broker is unreachable (%s). Workers find runs by polling.", type(error).__name__
                     )
                 working = False
-                time.sleep(1)
+            time.sleep(_HINT_GAP if working else 1)
 
 
 def work(executor: Executor, grace: float) -> None:
-    """Serve until SIGTERM or SIGINT, then drain. The solo pool does not fork, so one worker is one executor."""
+    """Serve until SIGTERM or SIGINT, then drain. Celery gets a thread, so a dead broker delays neither."""
+
+    def drain(*_: object) -> None:
+        executor.begin_stop(grace)
+        logger.warning("The worker is draining, for up to %g seconds.", grace)
+
+    executor.start()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, drain)
+    threading.Thread(target=_take_hints, args=[executor], name="constal-celery", daemon=True).start()
+    print("Constal's worker is ready.", flush=True)
+    executor.join()
+
+
+def _take_hints(executor: Executor) -> None:
+    """The solo pool does not fork, so one worker is one executor."""
 
     @app.task(name=WAKE, shared=False)  # type: ignore[untyped-decorator]
     def wake() -> None:
         executor.wake()
 
-    def stop_claiming(**_: object) -> None:
-        executor.begin_stop(grace)
-
-    signals.worker_shutting_down.connect(stop_claiming, weak=False)
-    executor.start()
-    try:
-        app.Worker(pool="solo", without_gossip=True, without_mingle=True, without_heartbeat=True, quiet=True).start()
-    finally:
-        executor.stop(grace)
+    app.WorkController(pool="solo", without_gossip=True, without_mingle=True, without_heartbeat=True).start()

@@ -7,6 +7,7 @@ from runs import history, ledger, live, waits
 from runs.models import Handoff, Session, Wait
 from runs.sessions import OpenSession
 
+STOPPED = "An admin has stopped the assistant, or a tool that this conversation needs."
 _SUMMARISED = 5
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from channels.layers import InMemoryChannelLayer, get_channel_layer
 from django.db import transaction
@@ -13,6 +13,7 @@ from constal.sdk.values import Json
 
 logger = logging.getLogger(__name__)
 _MAX_UNSENT = 10_000
+_LAST_HINTS_SECONDS = 0.5
 _outlet: tuple[asyncio.AbstractEventLoop, asyncio.Queue[tuple[str, Json]]] | None = None
 
 
@@ -27,7 +28,8 @@ def staff_group(tenant: str) -> str:
 def publish(group: str, message: Json) -> None:
     """Safe from any thread, and never blocks."""
     if (outlet := _outlet) and outlet[1].qsize() < _MAX_UNSENT:
-        outlet[0].call_soon_threadsafe(outlet[1].put_nowait, (group, message))
+        with suppress(RuntimeError):  # Its loop has just closed.
+            outlet[0].call_soon_threadsafe(outlet[1].put_nowait, (group, message))
 
 
 def session_changed(session: str, seq: int) -> None:
@@ -47,6 +49,8 @@ async def publishing() -> AsyncIterator[None]:
     sender = asyncio.create_task(_send(queue))
     try:
         yield
+        with suppress(TimeoutError):
+            await asyncio.wait_for(queue.join(), _LAST_HINTS_SECONDS)
     finally:
         _outlet = None
         sender.cancel()
@@ -64,6 +68,11 @@ async def _send(queue: asyncio.Queue[tuple[str, Json]]) -> None:
             if working:
                 logger.warning("Live updates are not being sent: %s", type(error).__name__)
             working = False
+            # Each would wait for its own timeout, and hold up fresh hints once Redis is back.
+            while not queue.empty():
+                queue.get_nowait()
+                queue.task_done()
+        queue.task_done()
 
 
 class InMemoryLayer(InMemoryChannelLayer):  # type: ignore[misc]

@@ -60,6 +60,7 @@ class Run(TenantOwned):
         RUNNING = "running"
         SUSPENDED = "suspended"
         PAUSED = "paused"
+        STOPPED = "stopped"
         PARKED = "parked"
         COMPLETED = "completed"
         FAILED = "failed"
@@ -136,6 +137,7 @@ class Wait(TenantOwned):
         EXPIRED = "expired"
         VOIDED = "voided"
         DISMISSED = "dismissed"
+        REPLACED = "replaced"
 
     id = models.CharField(primary_key=True, max_length=40)
     session = models.ForeignKey(Session, models.CASCADE, related_name="+")
@@ -188,6 +190,19 @@ class Effect(TenantOwned):
 
     class Meta:
         indexes = [models.Index(fields=["owner", "target"], condition=Q(status="unknown"), name="effect_unknown")]
+
+
+class Reservation(TenantOwned):
+    """What one effect uses of one cumulative limit."""
+
+    effect = models.ForeignKey(Effect, models.CASCADE, related_name="+")
+    owner = models.CharField(max_length=40)
+    name = models.CharField(max_length=50)
+    amount = models.BigIntegerField()
+    at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "owner", "name", "at"], name="reservation_by_limit")]
 
 
 class Handoff(TenantOwned):

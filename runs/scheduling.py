@@ -31,7 +31,8 @@ def create(
 ) -> str:
     """`request` holds the "input" and, for a message, the position that it is "answering".
 
-    `first` says that the session is new, so no other run can be ahead.
+    `first` says that the session is new, so no other run can be ahead. The run keeps the claims that it began with, so
+    that its bindings and identity-bound arguments cannot shift under a write.
     """
     run_id = run_id or ids.new("run")
     ready = first or parent is not None
@@ -47,7 +48,7 @@ def create(
         agent=job.agent,
         version=job.version,
         status="queued" if ready else "behind",
-        sealed_input=session.key.seal(request, f"{run_id}:input"),
+        sealed_input=session.key.seal({"claims": session.principal.claims, **request}, f"{run_id}:input"),
     )
     if ready or store.advance_session(session.id):
         wakeups.work_queued()

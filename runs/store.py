@@ -62,6 +62,11 @@ def lock_session(session: str) -> bool:
     return bool(_run("SELECT held FROM runs_session WHERE id = %s {lock}", session)[0][0])
 
 
+def try_lock_session(session: str) -> bool:
+    """Returns False at once if somebody else has the lock."""
+    return bool(_run("SELECT 1 FROM runs_session WHERE id = %s {skip}", session))
+
+
 def next_position(session: str) -> int:
     return int(_run("UPDATE runs_session SET position = position + 1 WHERE id = %s RETURNING position", session)[0][0])
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from cryptography.exceptions import InvalidTag
 from django.db.models import Q
 
 from constal.lib import clock, schemas
 from constal.lib.errors import Conflict, Invalid
 from constal.sdk.values import Json
 from constal.tenants.models import Member, Role, tenant_key
-from runs import ledger, live, scheduling, sessions
+from runs import ledger, live, scheduling, sessions, store
 from runs.models import Wait
 from runs.sessions import OpenSession
 
@@ -81,7 +82,7 @@ def _show_customer(session: OpenSession, question: Question, deadline: datetime 
     content = question.content
     shown = {"wait": question.id, "title": content["title"], "fields": content.get("fields", []), "expires": deadline}
     if question.kind == Wait.Kind.CONFIRMATION:
-        ledger.append(session, "confirmation", shown | {"arguments": content["arguments"]})
+        ledger.append(session, "confirmation", shown | {name: content[name] for name in ("arguments", "text")})
     else:
         ledger.append(session, "form", shown | {"schema": schemas.flattened(content["schema"])})
 
@@ -102,6 +103,9 @@ def close(session: OpenSession, wait: Wait, status: str, value: Any = None, by: 
         ledger.append(session, "wait_closed", {"wait": wait.id, "status": status, **decided})
     elif wait.audience in Role.values:
         live.staff_work_changed(session.tenant)
+        asked = content(session, wait)
+        if asked.get("confirmation") and not (asked.get("escalates") and status == Wait.Status.EXPIRED):
+            ledger.append(session, "approval_closed", {"wait": asked["confirmation"]})
     scheduling.requeue(session, wait.run_id, "suspended")
     return True
 
@@ -143,7 +147,16 @@ def earliest_deadlines(tenant: str | None, limit: int) -> list[Wait]:
     )
 
 
-def expire(wait: Wait) -> None:
-    session = sessions.load(wait.tenant_id, wait.session_id)
-    session.lock()
-    close(session, wait, Wait.Status.EXPIRED)
+def expire(wait: Wait) -> bool:
+    """Every executor sweeps the same deadlines, so a session that is locked is left for the next sweep."""
+    if not store.try_lock_session(wait.session_id):
+        return False
+    try:
+        session = sessions.load(wait.tenant_id, wait.session_id)
+    except InvalidTag:
+        # Left open, it would be found by every sweep. Its run is parked when it is claimed.
+        Wait.unscoped.filter(id=wait.id, status="open").update(status=Wait.Status.EXPIRED, closed_at=clock.now())
+        store.requeue(wait.run_id, "suspended")
+        store.advance_session(wait.session_id)
+        return True
+    return close(session, wait, Wait.Status.EXPIRED)

@@ -1,19 +1,34 @@
 """The shape of a tenant's configuration. docs/configuration.md describes each field."""
 
-from typing import Annotated, Literal
+import json
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
+from constal.lib import canonical, schemas
 from constal.sdk.values import EffectClass, Json
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,49}$")]
 Origin = Annotated[str, StringConstraints(pattern=r"^https?://[A-Za-z0-9.\[\]:-]+$")]
 Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86400)]
+StaffRole = Literal["support", "approver", "admin"]
 DAY = 86400
+SECTIONS = ("credentials", "queues", "resources", "deployments", "channels")
+
+
+def _free_form(given: object) -> object:
+    """A table, or JSON text for what TOML cannot say."""
+    value = json.loads(given) if isinstance(given, str) else given
+    if fault := schemas.fault({}, value):
+        raise ValueError(fault)
+    return canonical.plain(value)
+
+
+Free = Annotated[Json, BeforeValidator(_free_form)]
 
 
 class Spec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Reconcile(Spec):
@@ -29,17 +44,36 @@ class Operation(Spec):
     effect: EffectClass | None = None
     """An operation that nobody has classified counts as non-idempotent and needs approval."""
     title: str = ""
-    route: Json = {}
-    input: Json = {"type": "object"}
-    """JSON Schema of the arguments, without the identity-bound ones."""
-    output: Json = {}
+    route: Free = {}
+    input: Free = {"type": "object"}
+    """JSON Schema of the arguments."""
+    output: Free = {}
     identity: dict[str, str] = {}
-    """Argument name to the claim that fills it. The claim "sub" is the customer's id."""
+    """Argument name to the claim that fills it. "sub" is who signed in, and "customer" their customer id."""
     owner: str | None = None
     """The field of the result, or of each item of a list, that must hold the customer's id."""
     receipt: str = ""
+    description: str = ""
+    """The service's own words, as imported. A model never sees them; a tool has its own description."""
+    success: str | None = None
+    """CEL over `result` that must hold for an answer to count as success."""
+    failure: str | None = None
+    """CEL over `result` that proves a refusal. A write's answer that meets neither is no outcome."""
+    same_request: tuple[str, ...] | None = None
+    """The arguments that make a later call a change of an earlier one, whose card or approval it then replaces."""
     key_lifetime: Seconds = DAY
     reconcile: Reconcile | None = None
+
+    @property
+    def arguments(self) -> Json:
+        """The schema that a model sees and a call must meet: no identity-bound arguments, and no undeclared ones."""
+        schema = dict(self.input)
+        if "properties" in schema:
+            schema["properties"] = {name: v for name, v in schema["properties"].items() if name not in self.identity}
+            schema.setdefault("additionalProperties", False)
+        if "required" in schema:
+            schema["required"] = [name for name in schema["required"] if name not in self.identity]
+        return schema
 
     @property
     def effect_class(self) -> EffectClass:
@@ -55,11 +89,11 @@ class Operation(Spec):
 
 
 class ResourceSpec(Spec):
-    kind: Literal["model", "http", "knowledge"]
+    kind: Literal["model", "http", "mcp", "browser", "knowledge", "classifier"]
     adapter: str | None = None
     """A name in the CONSTAL_ADAPTERS setting. The default is the kind."""
     credential: Name | None = None
-    settings: Json = {}
+    settings: Free = {}
     operations: dict[str, Operation] = {}
 
 
@@ -71,6 +105,14 @@ class Choices(Spec):
     label: str
 
 
+class Card(Spec):
+    """Wording for the confirmation card. Each is a display template over `args` and the policy's lookups."""
+
+    text: str = ""
+    fields: dict[str, str] = {}
+    """Label to template. They are shown before the arguments, which always appear."""
+
+
 class ToolConfig(Spec):
     operation: str
     """A binding and one of its operations, as in "shop.order.get"."""
@@ -79,6 +121,9 @@ class ToolConfig(Spec):
     display: str = ""
     empty: str = "There is nothing to show."
     choices: dict[str, Choices] = {}
+    fields: tuple[str, ...] | None = None
+    """The fields of the result that the model sees, such as "address.city". The default is all."""
+    card: Card | None = None
 
 
 class Lookup(Spec):
@@ -88,20 +133,87 @@ class Lookup(Spec):
     arguments: dict[str, str] = {}
 
 
-class Rule(Spec):
+class Ruling(Spec):
     name: Name
-    operations: tuple[str, ...]
+    operations: tuple[str, ...] = Field(min_length=1)
     """Patterns such as "shop.refund.create" or "shop.*"."""
+    reason: str = ""
+    role: StaffRole = "approver"
+    timeout: Seconds = 3 * DAY
+    escalate_after: Seconds | None = None
+    """Seconds after which an unanswered approval passes to `escalate_to` for the rest of its time."""
+    escalate_to: StaffRole = "admin"
+
+
+class Rule(Ruling):
     when: str = "true"
     then: Literal["allow", "deny", "ask_customer", "ask_staff"]
-    reason: str = ""
-    role: Literal["support", "approver", "admin"] = "approver"
-    timeout: Seconds = 3 * DAY
+
+
+class Allowance(Ruling):
+    """A cumulative limit for each customer."""
+
+    amount: str = "1"
+    """CEL for a whole number that a call uses up."""
+    max: int = Field(ge=0, lt=2**62)
+    period: Seconds = DAY
+    then: Literal["deny", "ask_staff"] = "deny"
 
 
 class Policy(Spec):
     lookups: dict[Name, Lookup] = {}
     rules: tuple[Rule, ...] = ()
+    limits: tuple[Allowance, ...] = ()
+
+
+class Target(Spec):
+    resource: Name
+    credential: Name | None = None
+    """The default is the resource's own."""
+
+
+class BindingEntry(Target):
+    customer: str = Field(min_length=1)
+    principal: str | None = Field(None, min_length=1)
+    """One of the people who sign in for that customer."""
+
+
+class BindingRule(Target):
+    when: str
+    """CEL over `principal`. It is tried only for a verified caller."""
+
+
+class BindingSpec(Spec):
+    """The narrowest match wins: a principal's entry, a customer's, the first rule, then `resource`."""
+
+    scope: Literal["deployment", "customer", "principal"] = "deployment"
+    """Nothing wider than this may match."""
+    resource: Name | None = None
+    credential: Name | None = None
+    entries: tuple[BindingEntry, ...] = ()
+    rules: tuple[BindingRule, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: object) -> object:
+        return {"resource": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _nothing_wider(self) -> Self:
+        if self.scope != "deployment" and (self.resource or self.credential):
+            raise ValueError(f"a binding scoped to a {self.scope} has no `resource` to fall back to")
+        if self.scope == "principal" and any(entry.principal is None for entry in self.entries):
+            raise ValueError("each entry of a binding scoped to a principal names its `principal`")
+        if self.scope == "deployment" and not self.resource:
+            raise ValueError("name its `resource`, or give it a narrower `scope`")
+        if len({(entry.customer, entry.principal) for entry in self.entries}) < len(self.entries):
+            raise ValueError("two entries are for the same caller")
+        return self
+
+    @property
+    def targets(self) -> list[Target]:
+        default = [Target(resource=self.resource, credential=self.credential)] if self.resource else []
+        return [*default, *self.rules, *self.entries]
 
 
 class Limits(Spec):
@@ -118,8 +230,8 @@ class DeploymentSpec(Spec):
     agent: str = "support"
     version: str = "1.0.0"
     instructions: str = ""
-    bindings: dict[Name, Name] = {}
-    """Logical name to resource name."""
+    bindings: dict[Name, BindingSpec] = {}
+    """By logical name. A plain string names a resource for every caller."""
     tools: dict[Name, ToolConfig] = {}
     policy: Policy = Policy()
     limits: Limits = Limits()
@@ -138,8 +250,34 @@ class QueueSpec(Spec):
 
 
 class CredentialSpec(Spec):
-    env: str
-    """The environment variable that holds the secret when the manifest is applied."""
+    """How a secret is presented. The secret itself is never in a manifest."""
+
+    kind: Literal["bearer", "basic", "header", "oauth"] = "bearer"
+    env: str | None = None
+    """An environment variable that `constal apply` reads the secret from."""
+    username: str | None = None
+    header: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]+$")
+    token_url: str | None = Field(None, pattern=r"^https?://\S+$")
+    client_id: str | None = None
+    scopes: tuple[str, ...] = ()
+    allow_private: bool = False
+    """Whether `token_url` may be a private address."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        needed = {"basic": ["username"], "header": ["header"], "oauth": ["token_url", "client_id"]}.get(self.kind, [])
+        if missing := [name for name in needed if getattr(self, name) is None]:
+            raise ValueError(f"a credential of kind {self.kind} needs `{missing[0]}`")
+        return self
+
+
+class Jwks(Spec):
+    """An identity provider's public keys. It serves other applications too, so issuer and audience are required."""
+
+    url: str = Field(pattern=r"^https?://\S+$")
+    issuer: str
+    audience: str
+    allow_private: bool = False
 
 
 class ChannelSpec(Spec):
@@ -150,10 +288,17 @@ class ChannelSpec(Spec):
     """The sites that may embed the widget."""
     identity_credential: Name | None = None
     """The shared secret that signs customers' identity tokens."""
+    previous_identity_credential: Name | None = None
+    """Accepted as well, while sites move to a new secret."""
+    jwks: Jwks | None = None
+    customer_claim: str = "sub"
+    """The claim that names the customer. With another, such as "org", `sub` is one principal of that customer."""
 
 
 class Manifest(Spec):
     tenant: Name = "default"
+    second_admin: bool = False
+    """Whether each change needs the approval of an admin other than its author."""
     credentials: dict[Name, CredentialSpec] = {}
     queues: dict[Name, QueueSpec] = {}
     resources: dict[Name, ResourceSpec] = {}

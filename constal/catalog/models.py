@@ -6,12 +6,15 @@ from django.db import models
 
 from constal.catalog.manifest import ChannelSpec
 from constal.lib import clock
-from constal.tenants.models import TenantOwned
+from constal.tenants.models import Member, TenantOwned
 
 
 class Credential(TenantOwned):
     name = models.CharField(max_length=50)
-    sealed = models.BinaryField()
+    auth = models.JSONField()
+    sealed = models.BinaryField(null=True)
+    revoked = models.JSONField(default=list)
+    """Keyed digests of the secrets that were revoked."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_credential_per_name")]
@@ -42,7 +45,7 @@ class Resource(Revision):
 
 class Deployment(Revision):
     pins = models.JSONField()
-    """Binding name to the id of a resource revision."""
+    """The ids of the resource revisions that its bindings can resolve to."""
 
 
 class Queue(TenantOwned):
@@ -65,7 +68,47 @@ class Channel(TenantOwned):
 
     id = models.CharField(primary_key=True, max_length=50)
     spec_json = models.TextField()
+    active = models.BooleanField(default=True)
 
     @cached_property
     def spec(self) -> ChannelSpec:
         return ChannelSpec.model_validate_json(self.spec_json)
+
+
+class Change(TenantOwned):
+    """A tenant's whole configuration. Once applied, it is a numbered revision."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        APPLIED = "applied"
+        REJECTED = "rejected"
+        WITHDRAWN = "withdrawn"
+
+    number = models.PositiveIntegerField(null=True)
+    status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
+    base = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    manifest_json = models.TextField()
+    secret_names = models.JSONField(default=list)
+    sealed_secrets = models.BinaryField(null=True)
+    """Kept only while it waits for review."""
+    note = models.CharField(max_length=500, blank=True)
+    author = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")
+    """None for the command line."""
+    reviewer = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(default=clock.now)
+    decided_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "number"], name="one_revision_per_number")]
+
+
+class Stop(TenantOwned):
+    deployment = models.CharField(max_length=50)
+    tool = models.CharField(max_length=50)
+    """A tool's name, or "*" for the whole agent."""
+    operation = models.CharField(max_length=400, blank=True)
+    by = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")
+    at = models.DateTimeField(default=clock.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "deployment", "tool"], name="one_stop_per_tool")]

@@ -47,6 +47,16 @@ def _parser() -> argparse.ArgumentParser:
 
     apply = command("apply", "configuring.apply", "create or revise configuration from a TOML file")
     apply.add_argument("file", type=Path)
+    apply.add_argument("--prune", action="store_true", help="remove what the file does not name")
+    apply.add_argument("--note", default="", help="kept with the revision")
+
+    command("export", "configuring.export", "print the configuration as TOML, without secrets").add_argument("--tenant")
+
+    stop = command("stop", "configuring.switch", "stop a deployment's agent, or one of its tools, at once")
+    stop.add_argument("deployment")
+    stop.add_argument("tool", nargs="?")
+    stop.add_argument("--undo", action="store_true", help="let it run again")
+    stop.add_argument("--tenant")
 
     staff = command("staff", "configuring.staff", "add a staff member, or reset one's password, and print the password")
     staff.add_argument("email")

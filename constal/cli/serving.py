@@ -5,6 +5,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 from constal.lib import serving
+from constal.lib.errors import Invalid
 from runs import queues, registry
 from runs.engine.executor import Executor
 
@@ -36,9 +37,10 @@ def worker(options: Namespace) -> None:
         raise ImproperlyConfigured(
             "A worker needs CONSTAL_REDIS_URL and CONSTAL_DATABASE_URL. Without them, `serve` runs agents."
         )
+    if options.capacity < 1 or not options.grace >= 0:
+        raise Invalid("--capacity must be at least 1, and --grace at least 0.")
     serving.allow_many_sockets()
     executor = Executor(
         registry.configured(), queues.Scope(queues=tuple(options.queue)), options.capacity, publishes=True
     )
-    print("Constal's worker is ready.", flush=True)
     cluster.work(executor, options.grace)

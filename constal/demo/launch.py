@@ -11,7 +11,7 @@ from pathlib import Path
 from django.db import connection
 
 from constal.catalog import credentials
-from constal.catalog.actions import read_manifest
+from constal.catalog.files import read_manifest
 from constal.catalog.manifest import Manifest
 from constal.demo.shop.app import ARTICLES, CUSTOMERS, Config, create_app, identity_token
 from constal.knowledge.actions import import_folder

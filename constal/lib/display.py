@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from constal.sdk.values import Json
 
-_SLOT = re.compile(r"\{([\w.]+)(?::([\w-]+))?\}")
+_SLOT = re.compile(r"\{([\w.]+)(?::([\w.-]+))?\}")
+_STYLE = re.compile("[A-Z]{3}|date|date-time")
 _SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£"}
 
 
@@ -39,7 +41,30 @@ def render(template: str, value: Any) -> str:
         return (
             "\n".join(f"{r['label']}: {r['value']}" for r in rows(value)) if isinstance(value, dict) else shown(value)
         )
-    return _SLOT.sub(lambda slot: shown(pick(value, slot[1]), slot[2]), template)
+    return _SLOT.sub(lambda slot: shown(pick(value, slot[1]), _style(slot[2], value)), template)
+
+
+def _style(name: str | None, value: Any) -> str | None:
+    """A style can also be the path of a currency code, as in {total:currency}."""
+    return str(pick(value, name) or "").upper() if name and not _STYLE.fullmatch(name) else name
+
+
+def roots(*templates: str) -> set[str]:
+    """The top-level names that templates read."""
+    paths = [path for template in templates for slot in _SLOT.findall(template) for path in slot]
+    return {path.partition(".")[0] for path in paths if path and not _STYLE.fullmatch(path)}
+
+
+def only(value: Any, paths: Sequence[str]) -> Any:
+    """The value with nothing but these fields, such as "address.city". A list is narrowed item by item."""
+    if isinstance(value, list):
+        return [only(item, paths) for item in value]
+    if not isinstance(value, dict):
+        return None
+    inner = {name: [path[len(name) + 1 :] for path in paths if path.startswith(f"{name}.")] for name in value}
+    return {
+        name: v if name in paths else only(v, inner[name]) for name, v in value.items() if name in paths or inner[name]
+    }
 
 
 def pick(value: Any, path: str) -> Any:

@@ -27,3 +27,7 @@ class Invalid(Refusal):
 
 class Busy(Refusal):
     status = 429
+
+
+class Unavailable(Refusal):
+    status = 503

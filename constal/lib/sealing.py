@@ -6,7 +6,7 @@ import os
 from functools import cache
 from typing import Any
 
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM, AESSIV
 from django.core.exceptions import ImproperlyConfigured
 
 from constal.lib import canonical, home
@@ -34,6 +34,16 @@ class Key:
 
     def open(self, sealed: Sealed, place: str) -> Any:
         return canonical.decode(self.open_bytes(sealed, place))
+
+    def seal_stably(self, value: object) -> str:
+        """The same value always gives the same text, so it can be looked up as well as opened."""
+        return base64.urlsafe_b64encode(self._stable().encrypt(canonical.encode(value), None)).decode()
+
+    def open_stably(self, text: str) -> Any:
+        return canonical.decode(self._stable().decrypt(base64.urlsafe_b64decode(text), None))
+
+    def _stable(self) -> AESSIV:
+        return AESSIV(hmac.digest(self.secret, b"stable", "sha512"))
 
     def wrap(self, key: "Key", place: str) -> bytes:
         return self.seal_bytes(key.secret, place)

@@ -1,10 +1,12 @@
 """Bringing an installation up: its home, its schema and its key."""
 
 import os
+from typing import Any
 
 import django
 from cryptography.exceptions import InvalidTag
 from django.apps import apps
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import connection
@@ -38,11 +40,19 @@ def prepare() -> None:
             sealing.create_installation_key()
     try:
         key = sealing.installation_key()
+        if settings.CONSTAL_REDIS_URL and not tenant:
+            tenant = _first_tenant(key)
         if tenant:
             key.unwrap(tenant.wrapped_key, tenant.id)
     except InvalidTag:
         raise ImproperlyConfigured("The installation key is not the one that sealed this database.") from None
     connection.close()
+
+
+def _first_tenant(key: sealing.Key) -> Any:
+    """Ties an empty database to one key, or each of a cluster's hosts could start with a key of its own."""
+    defaults = {"name": "default", "wrapped_key": key.wrap(sealing.Key(), "default")}
+    return apps.get_model("tenants", "Tenant").objects.get_or_create(id="default", defaults=defaults)[0]
 
 
 def _migrate() -> None:

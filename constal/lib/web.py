@@ -3,14 +3,18 @@
 from typing import Any
 
 import pydantic_core
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, InternalError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.deprecation import MiddlewareMixin
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
 from constal.lib.errors import Refusal, Unauthenticated
+
+_OUTAGES = (OperationalError, InterfaceError, InternalError)
+"""The last is how PostgreSQL ends a transaction that stood still for too long."""
 
 
 def bearer(request: HttpRequest) -> str | None:
@@ -39,6 +43,17 @@ def _error(status: int, detail: str) -> HttpResponse:
     return JsonResponse({"detail": detail}, status=status, headers={"Retry-After": "2"} if status in (429, 503) else {})
 
 
+def _unavailable(request: HttpRequest, error: Any) -> HttpResponse:
+    return _error(503, "The service cannot reach its database. Send the same request again shortly.")
+
+
+class DatabaseOutage(MiddlewareMixin):
+    """Pages get the same 503 as the API, which a load balancer can tell from a fault in the code."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return _unavailable(request, error) if isinstance(error, _OUTAGES) else None
+
+
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
     return _error(404, "There is no such route.")
@@ -56,11 +71,8 @@ def explain_errors(api: NinjaAPI) -> None:
     def invalid(request: HttpRequest, error: Any) -> HttpResponse:
         return _error(422, "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors))
 
-    def unavailable(request: HttpRequest, error: Any) -> HttpResponse:
-        return _error(503, "The service cannot reach its database. Send the same request again shortly.")
-
     api.add_exception_handler(Refusal, refused)
     api.add_exception_handler(HttpError, refused)
     api.add_exception_handler(ValidationError, invalid)
-    api.add_exception_handler(OperationalError, unavailable)
-    api.add_exception_handler(InterfaceError, unavailable)
+    for outage in _OUTAGES:
+        api.add_exception_handler(outage, _unavailable)

@@ -4,15 +4,18 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from django.db import transaction
+
 from constal.catalog import actions, pinned
-from constal.catalog.manifest import DeploymentSpec, Manifest, ResourceSpec
+from constal.catalog.files import place
+from constal.catalog.manifest import BindingSpec, DeploymentSpec, Manifest, ResourceSpec
 from constal.catalog.models import Deployment
 from constal.lib.errors import Invalid
 from constal.operations import default_model
 from constal.sdk.agents import Agent
 from constal.sdk.values import Json, Principal
 from constal.tenants.models import Role
-from runs import controls, endings, events, queues, registry, sessions, waits
+from runs import controls, deploying, endings, events, queues, registry, sessions, waits
 from runs.engine.executor import Executor
 from runs.models import Run, Wait
 from runs.scheduling import Job
@@ -56,10 +59,12 @@ def _deployment_for(agent: Agent[Any], tenant: str) -> pinned.Pinned:
     if named:
         raise Invalid(f"Several deployments run {agent.id} ({', '.join(named)}). Choose one with --deployment.")
     model, secrets = default_model.from_environment() or (ResourceSpec(kind="model", adapter="local"), {})
-    spec = DeploymentSpec(bindings={"model": _DEPLOYMENT, agent.model: _DEPLOYMENT})
-    with actions.place("--tenant"):
+    spec = DeploymentSpec(bindings=dict.fromkeys(["model", agent.model], BindingSpec(resource=_DEPLOYMENT)))
+    with place("--tenant"):
         manifest = Manifest(tenant=tenant, resources={_DEPLOYMENT: model}, deployments={_DEPLOYMENT: spec})
-    actions.store(manifest, secrets)
+    with transaction.atomic():
+        actions.lock_tenant(tenant)
+        actions.store(deploying.declaring(manifest, secrets), secrets)
     return pinned.active(tenant, _DEPLOYMENT)
 
 

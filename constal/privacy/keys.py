@@ -1,16 +1,53 @@
 """The chain of keys: the installation's wraps each customer's, which wraps each of their sessions'."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from cryptography.exceptions import InvalidTag
+
 from constal.lib.sealing import Key, Sealed, installation_key
 from constal.privacy.models import Customer
 from constal.tenants.models import tenant_key
 
 
-def ensure_customer(tenant: str, external_id: str) -> Customer:
-    customer = "cus_" + tenant_key(tenant).digest("customer", external_id)[:32]
+@dataclass(frozen=True)
+class CustomerKey:
+    id: str
+    key: Key
+
+
+def unwrap(customer: str, wrapped: Sealed) -> CustomerKey:
+    return CustomerKey(customer, installation_key().unwrap(wrapped, customer))
+
+
+def customer_id(tenant: str, external_id: str) -> str:
+    return "cus_" + tenant_key(tenant).digest("customer", external_id)[:32]
+
+
+def find_customer(tenant: str, external_id: str) -> CustomerKey | None:
+    row = Customer.of(tenant).filter(id=customer_id(tenant, external_id)).first()
+    return unwrap(row.id, row.wrapped_key) if row else None
+
+
+def ensure_customer(tenant: str, external_id: str) -> CustomerKey:
+    customer = customer_id(tenant, external_id)
     defaults = {"wrapped_key": installation_key().wrap(Key(), customer)}
-    return Customer.unscoped.get_or_create(tenant_id=tenant, id=customer, defaults=defaults)[0]
+    row, _ = Customer.unscoped.get_or_create(tenant_id=tenant, id=customer, defaults=defaults)
+    return unwrap(customer, row.wrapped_key)
 
 
-def wrapping_key(tenant: str, customer: str | None, wrapped: Sealed | None) -> Key:
-    """The key that wraps a session's: its customer's or, if it has none, its tenant's."""
-    return installation_key().unwrap(wrapped, customer) if customer and wrapped else tenant_key(tenant)
+def subject(customer: CustomerKey, external_id: str, principal: str | None) -> str:
+    """A caller's name that is the same each time, and that only their own key opens."""
+    return f"{customer.id}:{customer.key.seal_stably([external_id, principal])}"
+
+
+def open_subjects(tenant: str, subjects: Sequence[str]) -> dict[str, tuple[str, str | None]]:
+    rows = Customer.of(tenant).in_bulk({name.partition(":")[0] for name in subjects})
+    opened = {}
+    for name in subjects:
+        customer, _, sealed = name.partition(":")
+        with suppress(KeyError, InvalidTag):  # Erased, and perhaps since back with a new key.
+            external_id, principal = unwrap(customer, rows[customer].wrapped_key).key.open_stably(sealed)
+            opened[name] = (external_id, principal)
+    return opened

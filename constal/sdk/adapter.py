@@ -1,6 +1,6 @@
 """What the gate asks of the code that reaches a resource."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from constal.sdk.values import Json
@@ -13,14 +13,20 @@ class Call:
     """The operation's adapter-specific settings, such as an HTTP method and path."""
     arguments: Json
     """Validated, with the identity-bound arguments added."""
-    secret: str | None = None
+    secret: str | None = field(default=None, repr=False)
     key: str | None = None
     """The idempotency key of a write, the same on every attempt. None for a read."""
+    auth: Json = field(default_factory=dict)
+    """How to present the secret: a manifest's credential without its `env`. Empty means as a bearer."""
+    session: str = ""
+    """An adapter that keeps anything between calls keeps it apart by session."""
 
 
 @dataclass(frozen=True)
 class Done:
     value: Any
+    evidence: Json | None = None
+    """Kept in the journal for people, and never given to agent code or a model. "screenshot" is a base64 JPEG."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class Unknown:
     """The call was sent and may have taken effect: a timeout, 5xx, dropped connection or invalid body."""
 
     reason: str
+    evidence: Json | None = None
 
 
 Outcome = Done | Refused | Unknown
@@ -57,5 +64,8 @@ class Adapter(Protocol):
         """Raise ValueError if an operation with this route and these argument names could not be called."""
 
     async def call(self, call: Call) -> Outcome: ...
+
+    async def probe(self, secret: str | None, auth: Json) -> Outcome:
+        """Test the connection without making any write. A Done holds a sentence for the admin."""
 
     async def aclose(self) -> None: ...

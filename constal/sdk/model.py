@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from constal.sdk.adapter import Outcome
 from constal.sdk.values import History, Json, Passage
 
 FORM_TOOL = "ask_with_form"
@@ -106,5 +107,8 @@ class Model(Protocol):
 
     async def generate(self, prompt: Prompt, secret: str | None, on_text: Callable[[str], None] | None) -> Reply:
         """Run one round, or raise ModelError. With `on_text`, pass it each new piece of text as it arrives."""
+
+    async def probe(self, secret: str | None, auth: Json) -> Outcome:
+        """Test the connection. A Done holds a sentence for the admin."""
 
     async def aclose(self) -> None: ...

@@ -16,6 +16,10 @@ class Principal:
     customer: str | None = None
     claims: Json = field(default_factory=dict)
     expires: datetime | None = None
+    id: str | None = None
+    """Who signed in for the customer: the identity's `sub`, or an API key."""
+    staff: int | None = None
+    """The staff member behind the call, who may not approve it."""
 
     @property
     def verified(self) -> bool:

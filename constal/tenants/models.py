@@ -59,9 +59,16 @@ class Member(TenantOwned):
 
     user = models.ForeignKey(User, models.PROTECT, related_name="+")
     role = models.CharField(max_length=20, choices=Role)
+    behind = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    """For the member that an API key acts as, the person who made the key."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "user"], name="one_role_per_tenant")]
+
+    @property
+    def person_id(self) -> int:
+        """A person and their API keys count as one, so that nobody approves their own work through a key."""
+        return self.behind_id or self.pk
 
     def acts_as(self, role: str) -> bool:
         """An admin can do an approver's work, and both can do support's. An auditor only reads."""

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import transaction
 
 from constal.catalog import pinned
-from constal.catalog.actions import read_manifest
+from constal.catalog.files import read_manifest
 from constal.catalog.manifest import Manifest
 from constal.lib import clock
 from constal.sdk.agents import Agent
@@ -91,10 +91,10 @@ class Harness:
                     "settings": {"name": name},
                     "operations": operations,
                 }
-        used = {resource.get("credential") for resource in resources.values()} - self._secrets.keys()
+        used = {resource.get("credential") for resource in resources.values()}
         manifest = self._manifest | {
             "tenant": self.tenant,
-            "credentials": {name: item for name, item in self._manifest.get("credentials", {}).items() if name in used},
+            "credentials": {name: {} for name in used if name} | self._manifest.get("credentials", {}),
             "resources": resources,
             "deployments": {
                 self._deployment: spec | {"bindings": {n: n for n in resources} | spec.get("bindings", {})}

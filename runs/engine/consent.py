@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
-from django.db.models import Q
-
+from constal.catalog import stops
 from constal.catalog.policy import Verdict
-from constal.lib import clock, ids
+from constal.lib import canonical, clock, ids
 from constal.sdk.errors import Denied, Rejected, StepError, TakenOver
 from constal.sdk.values import Json
 from constal.tenants.models import Member, tenant_key
-from runs import ledger, waits
+from runs import handoffs, requests, waits
 from runs.engine import decisions
 from runs.engine.calls import Prepared
 from runs.engine.replay import JournalStep
@@ -19,6 +19,8 @@ from runs.models import Wait
 
 TAKEN_OVER = "A person has taken over this conversation."
 _CONFIRMATION, _APPROVAL = Wait.Kind.CONFIRMATION.value, Wait.Kind.APPROVAL.value
+_FIRST_STAGE = ":first"
+_DOUBT = Verdict("ask_staff", None, "An earlier request like this one, for the same caller, has an unknown outcome.")
 
 
 @dataclass(frozen=True)
@@ -31,110 +33,150 @@ class Approval:
 
 
 class Consent:
-    """Built afresh on each resume, from the step's notes."""
+    """Built afresh on each resume, from the step's notes.
 
-    def __init__(self, steps: Steps, step: JournalStep, call: Prepared, approval: Approval | None) -> None:
-        self._steps, self._step, self._call = steps, step, call
-        session = steps.session
-        self._subject = tenant_key(session.tenant).digest(session.customer or session.id, call.target, call.arguments)
-        self._asked = [note for note in steps.notes(step, "wait") if self._subject[:8] in note["name"].split(":")]
-        self.approval = approval
-        self.confirmed = False
+    A wait's name holds a mark of the call and its card, so a yes does not carry over to a call that has changed.
+    """
+
+    def __init__(self, steps: Steps, step: JournalStep, call: Prepared, given: Approval | None) -> None:
+        self._steps, self._step, self._call, self._given = steps, step, call, given
+        self._mark = ""
+        self.finding = decisions.Finding()
         self.doubted = False
         """An earlier write to this target is unknown, so staff must see this one."""
-        self.clears_doubt = False
+
+    def _answers(self, prefix: str) -> list[Json]:
+        return [note for note in self._steps.notes(self._step, "answer") if note["name"].startswith(prefix)]
+
+    def _yes(self, prefix: str) -> Json | None:
+        return next((note for note in reversed(self._answers(prefix)) if note.get("approved")), None)
+
+    @property
+    def pressed(self) -> bool:
+        """Whether the customer's latest word on this step was the button."""
+        return any(note.get("approved") for note in self._answers(_CONFIRMATION)[-1:])
+
+    @property
+    def approval(self) -> Approval | None:
+        yes = self._yes(f"{_APPROVAL}:{self._mark}")
+        return Approval(yes["wait"], yes["by"], yes["role"]) if yes else self._given
+
+    @property
+    def clears_doubt(self) -> bool:
+        return self._yes(f"{_APPROVAL}:{self._mark}:doubt") is not None
+
+    def approved_by(self, role: str) -> bool:
+        roles = [note["role"] for note in self._answers(f"{_APPROVAL}:{self._mark}") if note.get("approved")]
+        return any(Member(role=held).acts_as(role) for held in [*roles, *([self._given.role] if self._given else [])])
 
     async def resume(self) -> None:
         """Take up the waits that are already open or answered, before any fresh decision."""
-        for note in self._asked:
-            await self._ask(note["name"], waits.Question(note["wait"], note["kind"]))
+        for note in self._steps.notes(self._step, "wait"):
+            if note["kind"] in (_CONFIRMATION, _APPROVAL):
+                await self._ask(note["name"], waits.Question(note["wait"], note["kind"]))
 
     async def obtain(self) -> None:
         """Decide, and after every wait decide again, until nothing more is asked for."""
+        call = self._call
         while True:
+            await self._check_switches()
             self._check_identity()
-            verdict, evidence = await decisions.decide(self._steps, self._step, self._call)
+            self.finding = await decisions.decide(self._steps, self._step, call)
+            verdict = self.finding.verdict
             if verdict.then == "deny":
                 raise Denied(verdict.reason, rule=verdict.rule)
-            session = self._steps.session
-            if not self.confirmed and (
-                verdict.needs_customer or (session.conversation and self._call.operation.writes)
-            ):
+            button = verdict.needs_customer or (self._steps.session.conversation and call.operation.writes)
+            if not (button or self.doubted or verdict.then == "ask_staff"):
+                return
+            self._mark = canonical.digest([call.target, call.bound.revision, call.arguments, self.finding.card])[:16]
+            if button and not self._yes(f"{_CONFIRMATION}:{self._mark}"):
                 await self._ask_customer(verdict)
             elif self.doubted and not self.clears_doubt:
-                reason = "An earlier request like this one, for the same caller, has an unknown outcome."
-                await self._ask_staff(Verdict("ask_staff", None, reason), evidence, "doubt")
-            elif verdict.then == "ask_staff" and not self._approved_by(verdict.role):
-                await self._ask_staff(verdict, evidence, verdict.role)
+                await self._ask_staff(_DOUBT, "doubt")
+            elif verdict.then == "ask_staff" and not self.approved_by(verdict.role):
+                await self._ask_staff(verdict, verdict.role)
             else:
                 return
 
-    def _approved_by(self, role: str) -> bool:
-        return self.approval is not None and Member(role=self.approval.role).acts_as(role)
+    def is_stopped(self, stopped: stops.Stops) -> bool:
+        tools = [grant.tool for grant in self._step.branch.grants]
+        return not stopped.isdisjoint([stops.AGENT, self._call.qualified, *tools])
+
+    async def _check_switches(self) -> None:
+        if self.is_stopped(self._steps.stops):
+            raise await stopped(self._steps)
 
     def _check_identity(self) -> None:
         """A confirmed call keeps its identity until its last wait's deadline."""
         expires = self._steps.session.principal.expires
-        if self._call.operation.personal and expires:
-            deadlines = [note["deadline"] for note in self._steps.notes(self._step, "wait") if self.confirmed]
+        if expires and self._call.bound.personal(self._call.name):
+            deadlines = [note["deadline"] for note in self._steps.notes(self._step, "wait") if self.pressed]
             if max([expires, *map(datetime.fromisoformat, filter(None, deadlines))]) <= clock.now():
                 raise Denied("Your sign-in has expired. Please sign in again.")
 
+    def _question(self, kind: str, audience: str, timeout: float, shown: Json) -> waits.Question:
+        session, call = self._steps.session, self._call
+        digest = partial(tenant_key(session.tenant).digest, session.customer or session.id, call.target)
+        same = call.operation.same_request
+        request = {"request": digest([call.given.get(name) for name in same or ()]), "keyed": same is not None}
+        content = self.finding.card | shown | request | {"schema": waits.APPROVED}
+        return waits.Question(ids.new("wait"), kind, audience, timeout, digest(call.arguments), content)
+
     async def _ask_customer(self, verdict: Verdict) -> None:
         if not self._steps.session.conversation:
-            raise Denied(
-                "Policy asks for the customer's confirmation, and this run has no conversation.", rule=verdict.rule
-            )
-        content = self._call.card | {"schema": waits.APPROVED}
-        timeout = self._steps.pinned.spec.confirmation_timeout
-        question = waits.Question(ids.new("wait"), _CONFIRMATION, "customer", timeout, self._subject, content)
-        await self._ask(f"{_CONFIRMATION}:{self._subject[:8]}", question)
+            raise Denied("Policy asks the customer to confirm, and this run has no conversation.", rule=verdict.rule)
+        question = self._question(_CONFIRMATION, "customer", self._steps.pinned.spec.confirmation_timeout, {})
+        await self._ask(f"{_CONFIRMATION}:{self._mark}", question)
 
-    async def _ask_staff(self, verdict: Verdict, evidence: Json, why: str) -> None:
-        name = f"{_APPROVAL}:{self._subject[:8]}:{why}"
-        if any(note["name"] == name for note in self._steps.notes(self._step, "answer")):
-            raise Denied("The person who approved this does not have the role that policy asks for.", rule=verdict.rule)
-        shown = {"rule": verdict.rule, "reason": verdict.reason, "evidence": evidence, "crn": self._call.bound.crn}
-        content = self._call.card | shown | {"schema": waits.APPROVED, "confirmed": self.confirmed}
-        await self._ask(
-            name, waits.Question(ids.new("wait"), _APPROVAL, verdict.role, verdict.timeout, self._subject, content)
-        )
+    async def _ask_staff(self, verdict: Verdict, why: str) -> None:
+        name = f"{_APPROVAL}:{self._mark}:{why}"
+        earlier = self._answers(name)
+        if any(note.get("approved") for note in earlier):
+            raise Denied("The person who approved this lacks the role that policy asks for.", rule=verdict.rule)
+        card = self._yes(f"{_CONFIRMATION}:{self._mark}")
+        shown: Json = {"rule": verdict.rule, "reason": verdict.reason, "evidence": self.finding.lookups}
+        shown |= {"crn": self._call.bound.crn, "confirmed": bool(card), "confirmation": card and card["wait"]}
+        if verdict.escalate_after and not earlier:
+            question = self._question(_APPROVAL, verdict.role, verdict.escalate_after, shown | {"escalates": True})
+            await self._ask(name + _FIRST_STAGE, question)
+        elif earlier:
+            role = verdict.escalate_to if Member(role=verdict.escalate_to).acts_as(verdict.role) else verdict.role
+            left = verdict.timeout - (verdict.escalate_after or 0)
+            await self._ask(name, self._question(_APPROVAL, role, left, shown | {"escalated": True}))
+        else:
+            await self._ask(name, self._question(_APPROVAL, verdict.role, verdict.timeout, shown))
 
-    def _opening(self, kind: str, held: bool) -> None:
-        session = self._steps.session
-        if held:
+    def _opening(self, question: waits.Question, held: bool) -> None:
+        if held and not question.content.get("escalated"):
             raise TakenOver(TAKEN_OVER)
-        if kind == _APPROVAL:
-            ledger.notify(
-                session, f"{self._call.card['title']}: this needs approval from our team. We will tell you here."
-            )
-        elif (
-            Wait.of(session.tenant)
-            .filter(Q(session_id=session.id) | Q(kind=_APPROVAL), subject=self._subject, status="open")
-            .exists()
-        ):
-            raise Rejected("This same request is already waiting for an answer.")
+        requests.make_room(self._steps.session, self._steps.run.id, question)
 
     async def _ask(self, name: str, question: waits.Question) -> None:
         steps, step, kind = self._steps, self._step, question.kind
-        answer = next((note for note in steps.notes(step, "answer") if note["name"] == name), None)
+        answer = next((note for note in self._answers(name) if note["name"] == name), None)
         if answer is None:
-            closed = await steps.ask(step, name, question, lambda held: self._opening(kind, held))
+            closed = await steps.ask(step, name, question, partial(self._opening, question))
             who = {"by": closed.by or "customer", "role": closed.role} if closed.status == Wait.Status.ANSWERED else {}
             ending = {"name": name, "wait": closed.id, "kind": kind, "status": closed.status}
             answer = steps.recorder.add(step, "answer", ending | who | (closed.answer(steps.session) or {}))
-        if not answer.get("approved"):
+        escalating = name.endswith(_FIRST_STAGE) and answer["status"] == Wait.Status.EXPIRED
+        if not answer.get("approved") and not escalating:
             raise _refusal(kind, answer["status"])
-        if kind == _CONFIRMATION:
-            self.confirmed = True
-        else:
-            self.approval = Approval(answer["wait"], answer["by"], answer["role"])
-            self.clears_doubt |= name.endswith(":doubt")
+
+
+async def stopped(steps: Steps) -> Denied:
+    """The customer who wanted something that has been switched off goes to a person."""
+    if steps.session.conversation:
+        await steps.recorder.commit(lambda held: handoffs.hand_off(steps.session, handoffs.STOPPED))
+    return Denied("This has been switched off for now.", rule="stopped")
 
 
 def _refusal(kind: str, status: str) -> StepError:
-    if kind == _APPROVAL:
-        return Rejected("Our team did not approve it." if status == "answered" else "It was not approved in time.")
     if status == Wait.Status.VOIDED:
         return TakenOver(TAKEN_OVER)
-    return Rejected("Cancelled. Nothing was changed." if status == "answered" else "It was not confirmed in time.")
+    if status == Wait.Status.REPLACED:
+        return Rejected("A later request replaced it.", told=True)
+    if kind == _APPROVAL:
+        reasons = {"answered": "Our team did not approve it.", "dismissed": "You withdrew it."}
+        return Rejected(reasons.get(status, "It was not approved in time."))
+    return Rejected("It was not confirmed in time." if status == "expired" else "Cancelled. Nothing was changed.")

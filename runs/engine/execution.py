@@ -3,12 +3,15 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from constal.catalog import stops
 from constal.catalog.manifest import Limits
+from constal.catalog.models import Stop
 from constal.sdk.values import Json
-from runs import endings, journal, sessions, store, waits, wakeups
+from runs import endings, handoffs, journal, sessions, store, subjects, waits, wakeups
 from runs.engine import branches, drafts, programs
 from runs.engine.context import send_reply
 from runs.engine.grants import Grant
@@ -28,8 +31,8 @@ MAX_LAPSES = 10
 
 class Execution:
     def __init__(self, host: Host, claim: Claim) -> None:
-        if isinstance(claim.deployments, Exception):
-            raise claim.deployments
+        if isinstance(standing := claim.standing, Exception):
+            raise standing
         run, session = claim.run, sessions.unseal(claim.session)
         entries = journal.unseal(session.key, run.id, claim.journal)
         position = entries[-1].seq if entries else 0
@@ -38,10 +41,13 @@ class Execution:
         for entry in entries:
             memory.add(entry)
         request = session.key.open(run.sealed_input, f"{run.id}:input")
-        limits = Limits(**request["limits"]) if "limits" in request else claim.deployments[0].spec.limits
+        limits = Limits(**request["limits"]) if "limits" in request else standing.pinned.spec.limits
+        session = replace(session, principal=replace(session.principal, claims=request["claims"]))
+        resolve = partial(subjects.resolve, principal=session.principal, customer=session.customer_key)
+        revisions = (resolve(standing.pinned), standing.current and resolve(standing.current), standing.stops)
         self.replay = Replay(memory)
         self.recorder = Recorder(host.writer, session, run, memory, position)
-        self.steps = Steps(host, run, session, request, *claim.deployments, limits, memory, self.replay, self.recorder)
+        self.steps = Steps(host, run, session, request, *revisions, limits, memory, self.replay, self.recorder)
         self.steps.left_open = position > 0
         if self._checkpoint:
             memory.spent.update(self._checkpoint["totals"])
@@ -49,12 +55,13 @@ class Execution:
         self._leaving = False
         self._root = branches.Branch("", self.replay.stir, tuple(Grant(**grant) for grant in request.get("grants", ())))
 
-    def attend(self, pausing: bool | None) -> None:
+    def attend(self, pausing: bool | None, stopped: stops.Stops) -> None:
         """Called on each sweep with the run's pause request, or None if its lease is no longer ours."""
+        self.steps.stops = stopped
         if pausing is None:
             if not self._leaving:
                 self.recorder.abandon()
-        elif pausing:
+        elif pausing or stops.AGENT in stopped:
             self.drain()
         elif self.recorder.unwritten and not self.recorder.busy:
             self.steps.host.own(self.recorder.flush())
@@ -71,7 +78,9 @@ class Execution:
         self.recorder.on_pause = self.drain
         agent = steps.host.agents.get((run.agent, run.version))
         try:
-            if agent is None:
+            if stops.AGENT in steps.stops:
+                await self._leave(partial(self.recorder.commit, self._stop))
+            elif agent is None:
                 await self._park(f"This worker has no agent {run.agent} {run.version}. Restore it, or move the run.")
             elif run.lapses >= MAX_LAPSES:
                 await self._park(f"Its worker stopped {run.lapses} times in a row before it made progress.")
@@ -173,6 +182,20 @@ class Execution:
             logger.warning(
                 "Run %s of %s %s failed. Its journal in the console says why.", run.id, run.agent, run.version
             )
+
+    def _stop(self, held: bool) -> None:
+        """The switch's row is locked, so that a restart cannot miss this run."""
+        session, run = self.steps.session, self.steps.run.id
+        switch = Stop.of(session.tenant).filter(deployment=self.steps.pinned.name, tool=stops.AGENT)
+        if not switch.select_for_update(no_key=True):
+            store.set_status(run, Status.QUEUED)
+            return
+        if session.conversation:
+            handoffs.hand_off(session, handoffs.STOPPED)
+        if session.conversation and "answering" in self.steps.request and not self.recorder.position:
+            endings.end(session, run, Status.COMPLETED, {"output": None}, child=False)
+        else:
+            endings.set_aside(session, run, Status.STOPPED)
 
     async def _park(self, reason: str) -> None:
         self._root.close()

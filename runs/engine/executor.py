@@ -13,6 +13,7 @@ from typing import Any
 from django.conf import settings
 from uvicorn.loops.auto import auto_loop_factory
 
+from constal.catalog import stops
 from constal.lib import clock
 from runs import live, queues, store, waits, wakeups
 from runs.engine import branches, loading
@@ -77,6 +78,9 @@ class Executor:
 
     def stop(self, grace: float = 5) -> None:
         self.begin_stop(grace)
+        self.join()
+
+    def join(self) -> None:
         self._thread.join()
 
     @property
@@ -183,7 +187,7 @@ class Executor:
         soonest = await writer.submit(partial(waits.earliest_deadlines, self._scope.tenant, _MAX_EXPIRED))
         due = [wait for wait in soonest if wait.deadline and wait.deadline <= clock.now()]
         results = await asyncio.gather(*(writer.submit(partial(waits.expire, w)) for w in due), return_exceptions=True)
-        if len(due) == _MAX_EXPIRED and not any(results):
+        if len(due) == _MAX_EXPIRED and True in results:
             self._due.set()
         elif upcoming := next((wait.deadline for wait in soonest[len(due) :]), None):
             self._alarm(upcoming)
@@ -199,8 +203,10 @@ class Executor:
             self._renewed = started
         rows = await self._host.writer.submit(partial(store.leases, [run for run, _ in held]))
         pausing = {(run, epoch): asked for run, epoch, asked in rows}
+        deployments = {lease: (e.steps.session.tenant, e.steps.pinned.name) for lease, e in held.items()}
+        stopped = await self._host.writer.submit(partial(stops.among, set(deployments.values())))
         for lease, execution in held.items():
-            execution.attend(pausing.get(lease))
+            execution.attend(pausing.get(lease), stopped[deployments[lease]])
 
     async def _deliver_answers(self) -> None:
         """For runs that stay loaded because another branch is busy."""

@@ -5,14 +5,16 @@ again, record the intent, call, check the result, record the outcome.
 """
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from constal.catalog import stops
 from constal.lib import canonical
 from constal.sdk.errors import Denied, StepError, TakenOver
 from constal.sdk.values import Json
 from constal.tenants.models import tenant_key
-from runs import effects, ledger
+from runs import allowances, effects, ledger
 from runs.engine import calls
 from runs.engine.calls import Prepared
 from runs.engine.consent import TAKEN_OVER, Approval, Consent
@@ -34,7 +36,12 @@ async def invoke(
     bound = steps.pinned.bindings.get(binding)
     about: Json = {"operation": f"{binding}.{operation}", "arguments": given}
     if bound and operation in bound.spec.operations:
-        about |= {"crn": bound.crn, "revision": bound.revision, "effect": bound.operation(operation).effect_class}
+        about |= {
+            "crn": bound.crn,
+            "revision": bound.revision,
+            "credential": bound.credential,
+            "effect": bound.operation(operation).effect_class,
+        }
 
     async def work(step: JournalStep) -> Json:
         call = calls.prepare(steps.pinned.bound(binding), operation, given, steps.session.principal)
@@ -46,7 +53,8 @@ async def invoke(
             return {"value": await _Write(steps, step, call, consent, dedupe_key).make()}
         await consent.resume()
         await consent.obtain()
-        return {"value": await calls.read(steps, call)}
+        done = await calls.read(steps, call)
+        return {"value": done.value, **({"evidence": done.evidence} if done.evidence else {})}
 
     step = steps.next(f"{binding}.{operation}", [given, dedupe_key])
     return (await steps.perform("call", step, work, about))["value"]
@@ -75,7 +83,7 @@ class _Write:
             await self._consent.resume()
             record, counted_at = await self._intend()
         except StepError as refusal:
-            if self._consent.confirmed:
+            if self._consent.pressed:
                 await self._tell(refusal)
             raise
         return await self._recovery.finish(record, counted_at=counted_at)
@@ -86,14 +94,20 @@ class _Write:
             if self._may_have_twin and (twin := await self._twin()):
                 return twin, None
             await self._consent.obtain()
+            self._intent = replace(self._intent, call=self._intent.call | self._consent.finding.card)
             counted_at = time.monotonic()
             try:
                 noted = await self._steps.recorder.record(self._step, "intent", self._record_intent)
                 return effects.Record(noted["effect"], self._steps.run.id, self._intent.call, noted["at"]), counted_at
             except _InDoubt:
                 self._consent.doubted = True
+            except _Stale:
+                self._steps.stops = await self._steps.recorder.read(self._stops)
             except _KeyTaken:
                 self._may_have_twin = True
+
+    def _stops(self) -> stops.Stops:
+        return stops.of(self._session.tenant, self._steps.pinned.name)
 
     def _record_intent(self, held: bool) -> Json:
         consent = self._consent
@@ -101,10 +115,15 @@ class _Write:
             raise TakenOver(TAKEN_OVER)
         if effects.in_doubt(self._session, self._call.target) and not consent.clears_doubt:
             raise _InDoubt("")
+        over = [charge.limit for charge in allowances.exceeded(self._session, consent.finding.charges)]
+        unapproved = any(limit.then == "deny" or not consent.approved_by(limit.role) for limit in over)
+        if unapproved or consent.is_stopped(self._stops()):
+            raise _Stale("")
         record = effects.intend(self._session, self._steps.run.id, self._intent)
         if record is None:
             raise _KeyTaken("")
-        allowed = {"confirmed": consent.confirmed, "approval": canonical.plain(consent.approval)}
+        allowances.reserve(self._session, record.id, consent.finding.charges)
+        allowed = {"confirmed": consent.pressed, "approval": canonical.plain(consent.approval)}
         return {
             "effect": record.id,
             "at": record.first_sent,
@@ -141,6 +160,10 @@ class _Write:
 
 class _InDoubt(StepError):
     pass
+
+
+class _Stale(StepError):
+    """A limit has filled, or a switch was thrown, since the decision."""
 
 
 class _KeyTaken(StepError):

@@ -13,6 +13,7 @@ class Grant:
     needs: Sequence[str] | None = None
     tools: Sequence[str] | None = None
     ceiling: EffectClass = "non-idempotent"
+    tool: str | None = None
 
     def reaches(self, binding: str) -> bool:
         return self.needs is None or any(need.partition(".")[0] == binding for need in self.needs)

@@ -47,10 +47,8 @@ class Host:
         await self.writer.close()
 
 
-def secret_of(bound: Bound) -> str | None:
-    if bound.spec.credential is None:
-        return None
-    secret = credentials.read(bound.tenant, bound.spec.credential)
-    if secret is None:
-        raise Denied(f'The credential of "{bound.binding}" has been revoked.')
-    return secret
+def access_to(bound: Bound) -> credentials.Access:
+    access = credentials.access(bound.tenant, bound.credential or "")
+    if access.secret is None:
+        raise Denied(f'"{bound.binding}" cannot be reached at the moment.', rule="credential revoked")
+    return access

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from constal.catalog import pinned
+from constal.catalog import pinned, stops
 from constal.catalog.pinned import Pinned
 from constal.lib.sealing import Sealed
 from runs import queues, store
@@ -12,13 +12,20 @@ Rows = list[tuple[int, str, Sealed]]
 
 
 @dataclass(frozen=True)
+class Standing:
+    pinned: Pinned
+    current: Pinned | None
+    """The deployment's active revision, unless it has been removed."""
+    stops: stops.Stops
+
+
+@dataclass(frozen=True)
 class Claim:
     """Still sealed, so that one run which cannot be opened does not fail the batch."""
 
     run: store.RunRow
     session: store.SessionRow
-    deployments: tuple[Pinned, Pinned] | Exception
-    """The revision that it is pinned to, and the active one."""
+    standing: Standing | Exception
     journal: Rows
     earlier_tries: list[tuple[str, int, str, Sealed]]
 
@@ -28,7 +35,7 @@ def claim(scope: queues.Scope, room: int) -> list[Claim]:
     if not runs:
         return []
     sessions = {row.id: row for row in store.read_sessions([run.session for run in runs])}
-    deployments = {deployment: _deployments(deployment) for deployment in {run.deployment for run in runs}}
+    deployments = {deployment: _standing(deployment) for deployment in {run.deployment for run in runs}}
     return [
         Claim(
             run,
@@ -41,10 +48,11 @@ def claim(scope: queues.Scope, room: int) -> list[Claim]:
     ]
 
 
-def _deployments(deployment: int) -> tuple[Pinned, Pinned] | Exception:
+def _standing(deployment: int) -> Standing | Exception:
     try:
         revision = pinned.load(deployment)
-        return revision, pinned.active(revision.tenant, revision.name)
+        named = (revision.tenant, revision.name)
+        return Standing(revision, pinned.find_active(*named), stops.of(*named))
     except ValueError as error:
         return error
 

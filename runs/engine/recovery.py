@@ -76,12 +76,12 @@ class Recovery:
 
     async def _send(self, counted_at: float) -> Outcome:
         try:
-            secret = await calls.secret_for(self._steps, self._call.bound)
+            access = await calls.access_for(self._steps, self._call.bound)
         except Denied as revoked:
             return Refused(revoked.reason)
         if self._steps.recorder.closed or time.monotonic() - counted_at > settings.CONSTAL_LEASE_SECONDS:
             return Refused("It was not sent, because its worker had lost the run.", retryable=True)
-        outcome = await calls.send(self._steps, self._call, secret, self._key)
+        outcome = await calls.send(self._steps, self._call, access, self._key)
         if isinstance(outcome, Done) and not calls.is_callers(self._call, outcome.value, self._session.principal):
             return Unknown("The service answered with somebody else's record.")
         return outcome
@@ -134,7 +134,7 @@ class Recovery:
         principal = self._session.principal
         try:
             lookup = calls.prepare(self._call.bound, operation, arguments, principal)
-            outcome = await calls.send(self._steps, lookup, await calls.secret_for(self._steps, lookup.bound))
+            outcome = await calls.send(self._steps, lookup, await calls.access_for(self._steps, lookup.bound))
         except StepError as error:
             outcome = Unknown(error.reason)
         if not isinstance(outcome, Done):

@@ -50,7 +50,7 @@ async def play(steps: Steps, binding: str, prompt: Prompt, after: object, *, str
 
 
 async def _generate(steps: Steps, bound: Bound, prompt: Prompt, stream: bool) -> Reply:
-    secret = await calls.secret_for(steps, bound)
+    secret = (await calls.access_for(steps, bound)).secret
     draft = Draft(steps.session) if stream and steps.session.conversation else None
     steps.drafted |= draft is not None
     reply: Reply | None = None

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from constal.catalog.manifest import Limits
 from constal.catalog.pinned import Pinned
+from constal.catalog.stops import Stops
 from constal.lib import canonical, ids
 from constal.sdk import errors
 from constal.sdk.values import Json
@@ -64,8 +65,9 @@ class Steps:
     session: OpenSession
     request: Json
     pinned: Pinned
-    current: Pinned
+    current: Pinned | None
     """The deployment's active revision when the run was loaded. Its policy applies as well."""
+    stops: Stops
     limits: Limits
     memory: Memory
     replay: Replay

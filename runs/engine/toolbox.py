@@ -7,14 +7,14 @@ from typing import Any
 
 import pydantic
 
-from constal.catalog.manifest import Choices, Operation, ToolConfig
+from constal.catalog.manifest import Choices, ToolConfig
 from constal.lib import display, schemas
 from constal.sdk.context import Context
 from constal.sdk.errors import Denied, InvalidArguments, StepError
 from constal.sdk.model import FORM_TOOL, ToolSpec
 from constal.sdk.tools import Tool
 from constal.sdk.values import Json
-from runs.engine import budget, code, gate, questions
+from runs.engine import budget, code, consent, gate, questions
 from runs.engine.grants import Grant
 from runs.engine.steps import Steps
 
@@ -70,11 +70,8 @@ def gather(steps: Steps, ctx: Context, known: dict[str, Tool], wanted: Sequence[
         if tool := item if isinstance(item, Tool) else known.get(name):
             offers[name] = _python(steps, ctx, tool)
         elif config := steps.pinned.spec.tools.get(name):
-            bound, operation = steps.pinned.resolve(config.operation)
-            if not any(
-                grant.refusal(bound.binding, operation, bound.operation(operation).effect_class) for grant in grants
-            ):
-                offers[name] = _configured(steps, name, config, bound.operation(operation))
+            if offer := _configured(steps, name, config):
+                offers[name] = offer
         elif name == HANDOFF.name:
             offers[name] = Offer(HANDOFF, partial(_hand_off, ctx), tells=True)
         else:
@@ -85,13 +82,27 @@ def gather(steps: Steps, ctx: Context, known: dict[str, Tool], wanted: Sequence[
     return offers
 
 
-def _configured(steps: Steps, name: str, config: ToolConfig, operation: Operation) -> Offer:
+def _configured(steps: Steps, name: str, config: ToolConfig) -> Offer | None:
+    """A tool whose scoped binding has no match is absent, except that a visitor is told to sign in for it."""
     binding, _, key = config.operation.partition(".")
+    if binding not in steps.pinned.bindings:
+        spec = ToolSpec(name, config.description, {"type": "object"}, config.examples)
+        locked = Offer(spec, partial(gate.invoke, steps, binding, key), personal=True)
+        return None if steps.session.principal.verified else locked
+    bound = steps.pinned.bound(binding)
+    operation = bound.operation(key)
+    if any(grant.refusal(binding, key, operation.effect_class) for grant in steps.branch.grants):
+        return None
+
+    async def run(arguments: Json) -> Any:
+        value = await gate.invoke(steps, binding, key, arguments)
+        return value if config.fields is None else display.only(value, config.fields)
+
     return Offer(
-        ToolSpec(name, config.description, operation.input, config.examples, operation.writes),
-        partial(gate.invoke, steps, binding, key),
+        ToolSpec(name, config.description, operation.arguments, config.examples, operation.writes),
+        run,
         lambda value: display.render(config.display, value) or config.empty,
-        personal=operation.personal,
+        personal=bound.personal(key),
         tells=operation.writes and steps.session.conversation,
         title=operation.title,
         choices=config.choices,
@@ -104,10 +115,13 @@ def _python(steps: Steps, ctx: Context, tool: Tool) -> Offer:
             given = dict(tool.arguments.model_validate(arguments)) | ({"ctx": ctx} if tool.takes_context else {})
         except pydantic.ValidationError as error:
             raise InvalidArguments(schemas.explain(error)) from None
-        grant = Grant(f"Tool {tool.name}", tool.needs, None, tool.effect)
+        grant = Grant(f"Tool {tool.name}", tool.needs, None, tool.effect, tool.name)
         step = steps.next(f"tool:{tool.name}", arguments)
 
         async def timed() -> Any:
+            if tool.name in steps.stops:
+                with steps.branch.call():
+                    raise await consent.stopped(steps)
             async with budget.time_left(steps):
                 return await tool.function(**given)
 

@@ -7,11 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from django.db import InterfaceError, OperationalError, connections, transaction
+from django.db import Error, IntegrityError, connections, transaction
 from django.db.utils import load_backend
+
+from constal.lib.postgresql import stalls
 
 T = TypeVar("T")
 MAX_BATCH = 200
+_BATCH_LOCK_WAIT = "100ms"
+"""A batch locks many sessions in no order, so it can deadlock. It gives way soon, and its changes wait singly."""
 
 
 @dataclass
@@ -23,7 +27,10 @@ class _Item:
 
 
 class Writer:
-    """A change may be run twice, first in a batch that fails and then alone, so it must only touch the database."""
+    """A change may be run twice, first in a batch that fails and then alone, so it must only touch the database.
+
+    It is committed at most once. One that ends in an error may still have been committed.
+    """
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -54,25 +61,45 @@ class Writer:
                 taken.append(self._items.get())
             batch = [item for item in taken if item]
             closing = len(batch) < len(taken)
-            if batch and not _commit(batch):
-                for item in batch:
-                    _commit([item])
+            if batch:
+                _write(batch)
             self._loop.call_soon_threadsafe(_resolve, batch)
         connections.close_all()
 
 
-def _commit(batch: list[_Item]) -> bool:
+def _write(batch: list[_Item]) -> None:
+    if _commit(batch, patient=False):
+        return
+    for done, item in enumerate(batch):
+        try:
+            connections["default"].ensure_connection()
+        except Error as error:
+            _fail(batch[done:], error)
+            return
+        _commit([item], patient=True)
+
+
+def _commit(batch: list[_Item], *, patient: bool) -> bool:
+    """Returns False if it failed and is known to have changed nothing. A COMMIT with no answer may have worked."""
+    connection, committing = connections["default"], False
     try:
         with transaction.atomic():
+            if patient and connection.vendor == "postgresql":
+                connection.cursor().execute("SET LOCAL lock_timeout = 0")
             for item in batch:
                 item.result, item.error = item.change(), None
+            committing = True
     except Exception as error:
-        for item in batch:
-            item.error = error
-        if isinstance(error, OperationalError | InterfaceError):
-            connections["default"].close()
-        return False
+        _fail(batch, error)
+        if connection.connection and not connection.is_usable():
+            connection.close()
+        return committing and not isinstance(error, IntegrityError)
     return True
+
+
+def _fail(batch: list[_Item], error: Exception) -> None:
+    for item in batch:
+        item.error = error
 
 
 def _resolve(batch: list[_Item]) -> None:
@@ -90,5 +117,5 @@ def _dedicate_connection() -> None:
     config = connections.settings["default"]
     if "pool" in config["OPTIONS"]:
         options = {**config["OPTIONS"], "pool": False, "server_side_binding": True, "prepare_threshold": 2}
-        own = {**config, "OPTIONS": options, "CONN_HEALTH_CHECKS": False}
+        own = {**config, "OPTIONS": stalls.limited(options, lock_timeout=_BATCH_LOCK_WAIT)}
         connections["default"] = load_backend(config["ENGINE"]).DatabaseWrapper(own, "default")

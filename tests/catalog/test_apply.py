@@ -5,7 +5,7 @@ from django.apps import apps
 
 import constal.demo
 from constal.catalog import pinned
-from constal.catalog.actions import read_manifest
+from constal.catalog.files import read_manifest
 from constal.catalog.models import Deployment, Resource
 from constal.lib.errors import Invalid
 from runs import deploying, registry

@@ -73,7 +73,16 @@ def test_no_crash_doubles_or_loses_anything_that_the_customer_sees(banking, tell
         settle_truthfully(chat.runs[0], bank)
         chat.say("hello")
         seen = [event["type"] for event in chat.events]
-        assert seen == ["message", "confirmation", "wait_closed", "notice", "receipt", "message", "message"]
+        assert seen == [
+            "message",
+            "confirmation",
+            "wait_closed",
+            "notice",
+            "approval_closed",
+            "receipt",
+            "message",
+            "message",
+        ]
         assert len(bank.payments) == 1
 
 

@@ -23,7 +23,7 @@ def test_a_write_that_no_rule_covers_is_denied(banking):
     assert bank.writes == []
 
 
-@pytest.mark.parametrize("when", ["args.missing > 1", "1 / 0 == 1", "'yes'", "args.amount", "cents(0.001) > 0"])
+@pytest.mark.parametrize("when", ["principal.claims.missing > 1", "1 / 0 == 1", "principal.claims", "cents(0.001) > 0"])
 def test_a_rule_that_errs_or_is_not_boolean_denies(banking, when):
     h, bank = banking(rules=[rule("allow"), rule("allow", "broken", when=when)])
     assert h.start(payer, {}).entries("call")[0]["rule"] == "broken"

@@ -12,7 +12,7 @@ export const receipt = (event) =>
 
 export function confirmation(event, answer) {
   const decide = (approved) => () => answer("POST", { approved });
-  return card("", event.title, rows(event.fields), question([], ["Confirm", decide(true)], ["Cancel", decide(false)]));
+  return card("", event.title, event.text && text("p", event.text), rows(event.fields), question([], ["Confirm", decide(true)], ["Cancel", decide(false)]));
 }
 
 export function form({ title, schema, fields: shown }, answer) {
@@ -23,10 +23,19 @@ export function form({ title, schema, fields: shown }, answer) {
   return card("", title, rows(shown), question(labels, ["Continue", submit], ["Dismiss", () => answer("DELETE")]));
 }
 
+export function withdrawal(answer) {
+  const button = element("button", { type: "button" }, "Withdraw request");
+  button.onclick = () => {
+    button.disabled = true;
+    answer("DELETE").catch((error) => (button.disabled = error.status === 409));
+  };
+  return button;
+}
+
 export function close(node, { status, approved }) {
   const answered = { true: "Confirmed", false: "Cancelled" }[approved] ?? "Answered";
   if (node.contains(document.activeElement)) node.focus();
-  node.lastChild.replaceWith(text("p", { answered, expired: "Expired", dismissed: "Dismissed" }[status] ?? "Closed", "outcome"));
+  node.lastChild.replaceWith(text("p", { answered, expired: "Expired", dismissed: "Dismissed", replaced: "Replaced by a later request" }[status] ?? "Closed", "outcome"));
 }
 
 function question(labels, [yes, accept], [no, decline]) {

@@ -28,9 +28,9 @@ const conversation = new Conversation(channel, () => {
 const feed = new Feed(conversation, {
   event(event) {
     const live = outbox.settle(event.event_id) || feed.live;
-    thread.show(event, live, (method, body) => {
+    thread.show(event, live, (method, body, wait = event.wait) => {
       following = true;
-      return conversation.call(method, `waits/${event.wait}`, body).finally(() => feed.hurry());
+      return conversation.call(method, `waits/${wait}`, body).finally(() => feed.hurry());
     });
   },
   connected() {

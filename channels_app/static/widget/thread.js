@@ -49,11 +49,21 @@ export function message({ role, name, text: words, citations }) {
 
 const notice = (event) => event.text && text("p", event.text, "notice");
 
+const withdrawals = new Map();
+
 const ask = (draw) => (event, answer) => waits.set(event.wait, draw(event, answer)).get(event.wait);
 
 const views = {
   message,
-  notice,
+  notice(event, answer) {
+    const node = notice(event);
+    if (!event.withdraw) return node;
+    const button = cards.withdrawal((method) => answer(method, undefined, event.withdraw));
+    withdrawals.set(event.withdraw, button);
+    node.append(" ", button);
+    return node;
+  },
+  approval_closed: (event) => withdrawals.get(event.wait)?.remove(),
   receipt: cards.receipt,
   form: ask(cards.form),
   confirmation: ask(cards.confirmation),
