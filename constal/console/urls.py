@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 
 from constal.console.consumers import StaffSocket
 from constal.console.views import accounts, conversations, runs, waits
@@ -22,6 +22,7 @@ urlpatterns = [
     path("runs/", runs.index, name="runs"),
     path("runs/<slug:run_id>/", runs.show, name="run"),
     path("runs/<slug:run_id>/<slug:action>/", runs.control, name="control"),
+    path("settings/", include("constal.console.settings.urls")),
 ]
 sockets = [
     path("console/socket", StaffSocket.as_asgi()),

@@ -1,0 +1,1 @@
+// What the settings forms do in the browser. Each works without it.
