@@ -9,15 +9,11 @@ from django.db import transaction
 from constal.lib.errors import Conflict, Forbidden, NotFound
 from constal.sdk.values import Principal
 from constal.tenants.actions import audit
+from constal.tenants.actions import require as require
 from constal.tenants.models import Member, Role
 from runs import effects, events, handoffs, sessions, waits
 from runs.models import Handoff, Wait
 from runs.sessions import OpenSession
-
-
-def require(member: Member, role: str) -> None:
-    if not member.acts_as(role):
-        raise Forbidden(f"This needs the {role} role.")
 
 
 def is_own(member: Member, caller: Principal) -> bool:
