@@ -52,6 +52,17 @@ def _parser() -> argparse.ArgumentParser:
 
     command("export", "configuring.export", "print the configuration as TOML, without secrets").add_argument("--tenant")
 
+    preview = command("preview", "inspecting.preview_policy", "list the past decisions that a manifest would change")
+    preview.add_argument("file", type=Path)
+    preview.add_argument("--deployment")
+    preview.add_argument("--days", type=int, default=30)
+
+    openapi = command("import-openapi", "inspecting.import_openapi", "print an OpenAPI document as a resource in TOML")
+    openapi.add_argument("file", type=Path)
+    openapi.add_argument("--name", required=True, help="the resource's name")
+    openapi.add_argument("--url", help="in place of the document's server")
+    openapi.add_argument("--allow-private", action="store_true", help="let it reach a private address")
+
     stop = command("stop", "configuring.switch", "stop a deployment's agent, or one of its tools, at once")
     stop.add_argument("deployment")
     stop.add_argument("tool", nargs="?")

@@ -17,7 +17,7 @@ from runs.engine.calls import Prepared
 from runs.engine.replay import JournalStep
 from runs.engine.steps import Steps
 
-_FACTS = history.View(name="facts", entries=200, tokens=50_000, answering=None, pending=[])
+FACTS = history.View(name="facts", entries=200, tokens=50_000, answering=None, pending=[])
 
 
 @dataclass
@@ -76,7 +76,7 @@ async def _under(steps: Steps, deployment: Pinned, call: Prepared, finding: Find
         "now": clock.now(),
     }
     if "facts" in named:
-        seen = await steps.recorder.read(partial(history.read, steps.session, _FACTS))
+        seen = await steps.recorder.read(partial(history.read, steps.session, FACTS))
         finding.facts = seen.view
         if not seen.cut:  # A rule must not conclude from a part that something never happened.
             variables["facts"] = list(seen.facts)
