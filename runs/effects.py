@@ -203,8 +203,12 @@ def doubt_abandoned(session: OpenSession, run: str) -> None:
     """A run that ends can no longer recover its writes, so each open one goes to a person."""
     left = Effect.of(session.tenant).filter(session_id=session.id, run_id=run, status="intended")
     for effect in left.values_list("id", flat=True):
-        record = load(session, effect)
-        if record.untouched:
-            fail(session, record, "It was stopped before the service accepted it.")
-        else:
-            doubt(session, record, "Its run ended before the outcome was known.")
+        abandon(session, effect)
+
+
+def abandon(session: OpenSession, effect: str) -> None:
+    record = load(session, effect)
+    if record.status == Status.INTENDED and record.untouched:
+        fail(session, record, "It was stopped before the service accepted it.")
+    elif record.status == Status.INTENDED:
+        doubt(session, record, "It was cancelled, or its run ended, before the outcome was known.")

@@ -32,6 +32,7 @@ def end(session: OpenSession, run: str, status: str, result: Json, *, child: boo
         effects.doubt_abandoned(session, run)
     if child:
         ending = {name: value for name, value in result.items() if name != "traceback"}
+        ending.setdefault("wrote", True)
         waits.close(session, Wait.unscoped.get(id=join_id(run)), Wait.Status.ANSWERED, ending)
 
 

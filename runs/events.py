@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
-from pydantic import ValidationError
+from pydantic import PydanticUserError, ValidationError
 
 from constal.catalog.pinned import Pinned
 from constal.lib import ids, schemas
@@ -42,6 +42,10 @@ def checked_text(text: str) -> str:
 
 
 def checked_input(agent: Agent[Any], request: object) -> Any:
+    try:
+        _ = agent.input, agent.output, agent.mode == "durable" and agent.state
+    except (TypeError, PydanticUserError) as error:
+        raise Invalid(f"The annotations of {agent.id} cannot be used. {error}") from None
     try:
         return schemas.dump(agent.input, request)
     except ValueError as error:

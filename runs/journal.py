@@ -23,11 +23,6 @@ class Entry:
     final: bool
     data: Json
 
-    @property
-    def reusable(self) -> bool:
-        """A success, or a person's refusal, stands when the work around it is tried again."""
-        return self.final and self.data.get("error") in (None, "Rejected") and self.kind not in ("state", "token")
-
 
 def place(run: str, seq: int) -> str:
     return f"{run}:{seq}"

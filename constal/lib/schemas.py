@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jsonschema
@@ -91,9 +91,11 @@ adapter: Callable[[Any], pydantic.TypeAdapter[Any]] = lru_cache(maxsize=1024)(py
 
 def dump(kind: pydantic.TypeAdapter[Any], value: object) -> Any:
     """Validate a value and give its stored form. An instance is checked too, since it may have been changed."""
-    stored = canonical.plain(
-        kind.dump_python(kind.validate_python(value), by_alias=True, round_trip=True, warnings=False)
-    )
+    dumped = partial(kind.dump_python, kind.validate_python(value), by_alias=True, round_trip=True, warnings=False)
+    try:
+        stored = canonical.plain(dumped())
+    except TypeError:  # Keys such as dates, which only Pydantic can write.
+        stored = canonical.plain(canonical.settled(dumped(), dumped(mode="json")))
     load(kind, stored)
     return stored
 

@@ -37,12 +37,15 @@ def run(
     revision = pinned.active(tenant, deployment) if deployment else _deployment_for(agent, tenant)
     job = Job(revision.id, queues.find(tenant, actions.DIRECT_QUEUE), agent.id, agent.version)
     started = events.start(Principal(tenant), job, request, event_id)
-    if Run.of(tenant).filter(id=started.run, status=Run.Status.PARKED).exists():
-        controls.resume(tenant, started.run)
+    session, runs = sessions.load(tenant, started.session), Run.of(tenant).filter(session_id=started.session)
+    if session.key.open(runs.get(id=started.run).sealed_input, f"{started.run}:input")["input"] != request:
+        tell("This event id is known, so its run keeps the input that it was first given.")
+    for parked in runs.filter(status=Run.Status.PARKED):
+        controls.resume(tenant, parked.id)
     executor = Executor(agents, queues.Scope(tenant, started.session))
     executor.start()
     try:
-        return _follow(sessions.load(tenant, started.session), tell)
+        return _follow(session, tell)
     finally:
         executor.stop(grace=2)
 

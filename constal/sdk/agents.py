@@ -2,14 +2,14 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Literal, Protocol, TypeVar, get_args, get_type_hints, overload
+from typing import Any, Generic, Literal, Protocol, TypeVar, get_args, overload
 
 from pydantic import TypeAdapter
 
-from constal.sdk.tools import Tool
+from constal.sdk.tools import Tool, hint_of
 
 State = TypeVar("State")
 Output = TypeVar("Output")
@@ -44,23 +44,19 @@ class Agent(Generic[Output]):
     @cached_property
     def input(self) -> TypeAdapter[Any]:
         function, position = (self.code.init, -1) if self.mode == "durable" else (self.code, 0)
-        return TypeAdapter(_hint(function, list(inspect.signature(function).parameters)[position]))
+        return TypeAdapter(hint_of(function, list(inspect.signature(function).parameters)[position]))
 
     @cached_property
     def output(self) -> TypeAdapter[Output]:
-        return TypeAdapter(_hint(self.code.output if self.mode == "durable" else self.code, "return"))
+        return TypeAdapter(hint_of(self.code.output if self.mode == "durable" else self.code, "return"))
 
     @cached_property
-    def state(self) -> TypeAdapter[Any]:
+    def state(self) -> TypeAdapter[Any] | None:
         """The type that `init` returns or, if it names none, the one that `step` takes or returns."""
         taken = list(inspect.signature(self.code.step).parameters)[-2]
-        hints = (_hint(self.code.init, "return"), _hint(self.code.step, taken))
-        hints += get_args(_hint(self.code.step, "return"))
-        return TypeAdapter(next((hint for hint in hints if hint is not Any), Any))
-
-
-def _hint(function: Callable[..., Any], name: str) -> Any:
-    return get_type_hints(function, include_extras=True).get(name, Any)
+        hints = (hint_of(self.code.init, "return"), hint_of(self.code.step, taken))
+        hints += get_args(hint_of(self.code.step, "return"))
+        return next((TypeAdapter(hint) for hint in hints if hint is not Any), None)
 
 
 class _Durable(Protocol[Output_co]):

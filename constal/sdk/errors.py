@@ -1,7 +1,9 @@
 class StepError(Exception):
     """How a `ctx` call ended without a result. It is journalled, so a replay raises the same error."""
 
-    def __init__(self, reason: str, *, rule: str | None = None, told: bool = False, unexpected: bool = False) -> None:
+    def __init__(
+        self, reason: str, *, rule: str | None = None, told: bool = False, unexpected: bool = False, wrote: bool = False
+    ) -> None:
         super().__init__(reason)
         self.reason = reason
         self.rule = rule
@@ -10,6 +12,8 @@ class StepError(Exception):
         """Whether the runtime has already shown the customer this ending."""
         self.unexpected = unexpected
         """Whether it stands for an exception in the agent's own code, whose text is not for models or customers."""
+        self.wrote = wrote
+        """Whether it ended a step, tool or child that may already have made other writes."""
 
 
 class Denied(StepError):

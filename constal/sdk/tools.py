@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, create_model
@@ -15,6 +16,16 @@ EFFECT_CLASSES: tuple[EffectClass, ...] = get_args(EffectClass)
 """From the safest to repeat to the least."""
 
 ToolFunction = Callable[..., Awaitable[Any]]
+
+
+def hint_of(function: Callable[..., Any], name: str) -> Any:
+    """Only this one is resolved, because `Context` may be imported for type checkers alone."""
+    function = inspect.unwrap(function)
+    only = SimpleNamespace(__annotations__={name: function.__annotations__.get(name, Any)})
+    try:
+        return get_type_hints(only, function.__globals__, include_extras=True)[name]
+    except NameError as error:
+        raise TypeError(f"{function.__qualname__}: {error}. Define or import it at the top of the module.") from None
 
 
 def within(effect: EffectClass, ceiling: EffectClass) -> bool:
@@ -37,9 +48,8 @@ class Tool:
 
     @cached_property
     def arguments(self) -> type[BaseModel]:
-        hints = get_type_hints(self.function, include_extras=True)
         fields: dict[str, Any] = {
-            name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
+            name: (hint_of(self.function, name), ... if parameter.default is parameter.empty else parameter.default)
             for name, parameter in inspect.signature(self.function).parameters.items()
             if name != "ctx"
         }
@@ -51,7 +61,7 @@ class Tool:
 
     @cached_property
     def output(self) -> TypeAdapter[Any]:
-        return TypeAdapter(get_type_hints(self.function, include_extras=True).get("return", Any))
+        return TypeAdapter(hint_of(self.function, "return"))
 
 
 def tool(

@@ -6,6 +6,8 @@ A branch is an asyncio task that agent code started, or the inside of a step.
 import asyncio
 import contextvars
 import inspect
+import itertools
+import traceback
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -13,21 +15,22 @@ from typing import Any
 
 from runs.engine.grants import Grant
 
-_COORDINATION = ("asyncio.locks", "asyncio.queues", "asyncio.taskgroups", "asyncio.tasks")
-
 current: contextvars.ContextVar["Branch | None"] = contextvars.ContextVar("branch", default=None)
 
 
 class Branch:
     def __init__(
-        self, path: str, stir: Callable[[], None], grants: tuple[Grant, ...] = (), parent: "Branch | None" = None
+        self, path: str, stir: Callable[[], int], grants: tuple[Grant, ...] = (), parent: "Branch | None" = None
     ) -> None:
         self.path, self.stir, self.grants, self.parent = path, stir, grants, parent
         self.children: dict[Branch, None] = {}
         self.task: asyncio.Task[Any] | None = None
         self.spawned: list[asyncio.Task[Any]] = parent.spawned if parent else []
         self.in_step: bool = parent.in_step if parent else False
-        self.parked = self.calling = self.closed = self.used = False
+        self.parked = self.calling = self.closed = self.used = self.wrote = False
+        self.unordered: bool = parent.unordered if parent else False
+        """Whether it was started in an order that differs from one process to the next."""
+        self.born = 0
         self._seen: Counter[str] = Counter()
         if parent:
             parent.children[self] = None
@@ -53,15 +56,34 @@ class Branch:
         if self.parked or task is None or any(child.task is None for child in self.children):
             return True
         # Inside a step, a lock or task that is not the step's own may belong to a library doing real work.
-        return (bool(self.children) or not self.in_step) and _awaits_other_tasks(task)
+        return (bool(self.children) or not self.in_step) and self._awaits_own(task)
+
+    def _awaits_own(self, task: asyncio.Task[Any]) -> bool:
+        """Whether it waits for this run's other tasks. If in doubt no, which only keeps the run in memory."""
+        waiter = task._fut_waiter  # type: ignore[attr-defined]
+        if waiter is None or waiter.done():
+            return False
+        if isinstance(waiter, asyncio.Task):
+            return any(branch.task is waiter for outer in self.lineage() for branch in outer.descendants())
+        if type(waiter).__name__ == "_GatheringFuture":
+            return True
+        return _coordinating(task)
+
+    def lineage(self) -> Iterator["Branch"]:
+        branch: Branch | None = self
+        while branch:
+            yield branch
+            branch = branch.parent
 
     def descendants(self) -> Iterator["Branch"]:
         for child in tuple(self.children):
             yield child
             yield from child.descendants()
 
-    def finished(self, task: object = None) -> None:
+    def finished(self, task: asyncio.Task[Any]) -> None:
         """Tasks that outlive this one pass to its parent."""
+        if not task.cancelled():
+            task.exception()  # Or asyncio would log it, with whatever it quotes, when the run is unloaded.
         if self.parent:
             self.parent.children.pop(self, None)
             self.parent.children.update(self.children)
@@ -111,18 +133,29 @@ class Branch:
             self.calling, self.parked = was, False
 
 
-def _awaits_other_tasks(task: asyncio.Task[Any]) -> bool:
-    """As opposed to a socket, a thread or the clock. If in doubt no, which only keeps the run in memory."""
-    waiter = task._fut_waiter  # type: ignore[attr-defined]
-    if waiter is None or waiter.done():
-        return False
-    if isinstance(waiter, asyncio.Task) or type(waiter).__name__ == "_GatheringFuture":
-        return True
+def _coordinating(task: asyncio.Task[Any]) -> bool:
+    """Whether it is in a TaskGroup or `asyncio.wait`, or at a lock or queue that is not shared with other runs."""
     inner: Any = task.get_coro()
-    while inspect.iscoroutine(inner) and inspect.iscoroutine(inner.cr_await):
-        inner = inner.cr_await
-    frame = getattr(inner, "cr_frame", None)
-    return bool(frame) and frame.f_globals["__name__"] in _COORDINATION and frame.f_code.co_name != "sleep"  # type: ignore[union-attr]
+    caller = None
+    while inspect.iscoroutine(inner) and (frame := inner.cr_frame):
+        module = frame.f_globals["__name__"]
+        if module in ("asyncio.taskgroups", "asyncio.tasks"):
+            return frame.f_code.co_name in ("__aexit__", "wait", "_wait_for_one")
+        if module in ("asyncio.locks", "asyncio.queues") and caller:
+            lock = frame.f_locals.get("self")
+            return _holds(caller.f_locals, lock) and not _holds(caller.f_globals, lock)
+        caller, inner = frame, inner.cr_await
+    return False
+
+
+def _holds(names: dict[str, Any], value: object) -> bool:
+    return any(named is value for named in names.values())
+
+
+def _called_by_as_completed() -> bool:
+    """It turns coroutines into tasks in the order of a set."""
+    frames = itertools.islice(traceback.walk_stack(inspect.currentframe()), 8)
+    return any(frame.f_code is asyncio.as_completed.__code__ for frame, _ in frames)
 
 
 def task_factory(loop: asyncio.AbstractEventLoop, coro: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
@@ -138,5 +171,6 @@ def task_factory(loop: asyncio.AbstractEventLoop, coro: Coroutine[Any, Any, Any]
     context.run(current.set, branch)
     branch.task = asyncio.Task(coro, loop=loop, context=context, **options)
     branch.task.add_done_callback(branch.finished)
-    branch.stir()
+    branch.born = branch.stir()
+    branch.unordered |= _called_by_as_completed()
     return branch.task

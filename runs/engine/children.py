@@ -12,7 +12,7 @@ from runs import endings, scheduling, waits
 from runs.engine import code
 from runs.engine.grants import Grant
 from runs.engine.replay import JournalStep
-from runs.engine.steps import Steps, raised
+from runs.engine.steps import Steps
 from runs.models import Run, Wait
 
 MAX_DEPTH = 10
@@ -44,16 +44,18 @@ async def spawn(
         else:
             job = scheduling.Job(steps.pinned.id, parent.queue, agent.id, agent.version)
 
+            after = steps.failures.known_to(step.branch)
+
             def start(held: bool) -> Json:
                 child = ids.new("run") if Run.unscoped.filter(id=origin).exists() else origin
                 scheduling.create(session, job, given, run_id=child, parent=parent.id, origin=origin)
                 waits.open_wait(session, parent.id, waits.Question(endings.join_id(child), Wait.Kind.CHILD))
-                return {"child": child, "agent": agent.id, "version": agent.version}
+                return {"child": child, "agent": agent.id, "version": agent.version, "after": after}
 
             steps.left_open = True
             child = (await steps.recorder.record(step, "spawn", start))["child"]
         ending = (await steps.replay.until_closed(step, endings.join_id(child))).answer(session)
-        return {"child": child, "value": raised(ending)["output"]}
+        return {"child": child, "value": ending.pop("output", None), **ending}
 
     data = await steps.perform("child", step, work, {"agent": agent.id})
     return schemas.load(agent.output, data["value"])

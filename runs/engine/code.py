@@ -1,6 +1,7 @@
 """Running the agent author's functions as steps: `ctx.step`, and Python tools."""
 
 import asyncio
+import inspect
 import time
 import traceback
 from collections.abc import Awaitable, Callable
@@ -63,9 +64,11 @@ async def run(
 ) -> Any:
     """Returns the result's stored form."""
 
+    insides: list[Branch] = []
+
     async def work(step: JournalStep) -> Json:
         started = time.monotonic()
-        ending = await attempts(step)
+        ending = await attempts(step) | {"wrote": any(inside.wrote for inside in insides)}
         seconds = round(time.monotonic() - started, 4)
         return ending | ({"spent": {"seconds": seconds}} if grant else {"seconds": seconds})
 
@@ -75,7 +78,10 @@ async def run(
                 await _back_off(steps, step, retry, failed)
             try:
                 with step.branch.inside(step.id, step=True, grant=grant) as inside:
-                    value = await with_children(inside, function())
+                    insides.append(inside)
+                    if not inspect.isawaitable(called := function()):
+                        raise TypeError(f'Give the step "{name}" an async function, or wrap it in asyncio.to_thread.')
+                    value = await with_children(inside, called)
                 return {"value": checked(output, value, f'The result of "{name}"'), "attempts": failed + 1}
             except Exception as error:
                 steps.replay.excuse_inside(step)

@@ -23,6 +23,15 @@ from runs.engine.replay import JournalStep
 from runs.engine.steps import Steps, storable
 from runs.engine.turns import Turn
 
+CITATIONS: Json = {
+    "type": "array",
+    "items": {
+        "type": "object",
+        "required": ["number", "title"],
+        "properties": {"number": {"type": "integer"}, "title": {"type": "string"}, "url": {"type": ["string", "null"]}},
+    },
+}
+
 
 class RunLedger:
     def __init__(self, steps: Steps) -> None:
@@ -188,7 +197,6 @@ class RunContext:
         request, branch = children.checked_request(agent, input, limits), self._steps.branch
         self._steps.host.agents.setdefault((agent.id, agent.version), agent)
         child = asyncio.create_task(children.spawn(self._steps, agent, request, tools, bindings, limits))
-        child.add_done_callback(lambda done: done.cancelled() or done.exception())
         branch.spawned.append(child)
         return child
 
@@ -219,6 +227,8 @@ class RunContext:
         if not isinstance(text, str):
             raise TypeError("A reply is a string.")
         steps, message = self._steps, storable({"text": text, "citations": citations}, "A reply")
+        if fault := schemas.fault(CITATIONS, message["citations"]):
+            raise ValueError(f"Pass citations as a turn's response gives them: {fault}")
         data = await steps.transact("reply", steps.next("reply", message), partial(send_reply, steps, message))
         steps.replied = True
         return data["position"] is not None

@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 from constal.catalog import stops
 from constal.catalog.manifest import Limits
 from constal.catalog.models import Stop
+from constal.lib import schemas
 from constal.sdk.values import Json
 from runs import endings, handoffs, journal, sessions, store, subjects, waits, wakeups
 from runs.engine import branches, drafts, programs
-from runs.engine.context import send_reply
+from runs.engine.context import CITATIONS, send_reply
+from runs.engine.failures import Failures
 from runs.engine.grants import Grant
 from runs.engine.host import Host
 from runs.engine.loading import Claim
@@ -45,15 +47,20 @@ class Execution:
         session = replace(session, principal=replace(session.principal, claims=request["claims"]))
         resolve = partial(subjects.resolve, principal=session.principal, customer=session.customer_key)
         revisions = (resolve(standing.pinned), standing.current and resolve(standing.current), standing.stops)
+        failures = Failures(self._checkpoint["failures"] if self._checkpoint else ())
         self.replay = Replay(memory)
         self.recorder = Recorder(host.writer, session, run, memory, position)
-        self.steps = Steps(host, run, session, request, *revisions, limits, memory, self.replay, self.recorder)
+        self.steps = Steps(
+            host, run, session, request, *revisions, limits, memory, self.replay, self.recorder, failures
+        )
         self.steps.left_open = position > 0
         if self._checkpoint:
             memory.spent.update(self._checkpoint["totals"])
             self.steps.replied = self._checkpoint["replied"]
         self._leaving = False
         self._root = branches.Branch("", self.replay.stir, tuple(Grant(**grant) for grant in request.get("grants", ())))
+
+        self._root.wrote = self._checkpoint is not None
 
     def attend(self, pausing: bool | None, stopped: stops.Stops) -> None:
         """Called on each sweep with the run's pause request, or None if its lease is no longer ours."""
@@ -96,6 +103,10 @@ class Execution:
             if steps.drafted:
                 drafts.withdraw(steps.session)
 
+    def _close_branches(self) -> None:
+        self.steps.unloading = True
+        self._root.close()
+
     def _start(self, program: Any) -> asyncio.Task[Json]:
         token = branches.current.set(self._root)
         main: asyncio.Task[Json] = asyncio.create_task(program)
@@ -131,18 +142,29 @@ class Execution:
 
     async def _leave(self, commit: Callable[[], Awaitable[T]]) -> T:
         """A write that is on its way gets its outcome recorded first."""
-        if self.steps.sending:
-            await asyncio.wait(self.steps.sending)
+        if unfinished := self.steps.sending | self.steps.withdrawing:
+            await asyncio.wait(unfinished)
         self._leaving = True
         try:
             return await commit()
         finally:
             self._leaving = False
 
+    async def _linger(self, awaited: list[str]) -> bool:
+        """Wait about as long as a replay would take, or a loop of short waits would cost the square of its length."""
+        for _ in range(min(len(self.steps.memory.results) // 20, 200)):
+            await asyncio.sleep(0.005)
+            for wait in (closed := await self.recorder.read(partial(waits.closed_among, awaited))):
+                self.replay.take_answer(wait)
+            if closed or self.replay.stirred.is_set():
+                return True
+        return False
+
     async def _unload(self) -> bool:
         """Returns False if a wait turns out to be closed. The session's lock keeps an answer from slipping between."""
         session, run, awaited = self.steps.session, self.steps.run.id, list(self.replay.awaited)
-        draining = self.replay.draining
+        if not (draining := self.replay.draining) and await self._linger(awaited):
+            return False
 
         def change(held: bool) -> list[waits.Closed]:
             if self.recorder.pausing:
@@ -163,15 +185,15 @@ class Execution:
 
     async def _end(self, result: Json) -> None:
         steps, run = self.steps, self.steps.run
-        self._root.close()
+        self._close_branches()
         failed, top = "error" in result, run.parent is None
         message = _reply_in(result.get("output")) if top and steps.session.conversation and not steps.replied else None
-        tidy = steps.left_open or bool(steps.memory.begun) or failed
+        tidy = steps.left_open or bool(steps.memory.begun or steps.memory.cut_short) or failed
 
         def change(held: bool) -> Json:
             sent = send_reply(steps, message, held) if message else {}
             status = Status.FAILED if failed else Status.COMPLETED
-            endings.end(steps.session, run.id, status, result, child=not top, tidy=tidy)
+            endings.end(steps.session, run.id, status, result | {"wrote": self._root.wrote}, child=not top, tidy=tidy)
             if failed and top:
                 endings.call_for_help(steps.session, f"The assistant's run failed. {result['reason']}")
             return {"status": status, **sent}
@@ -198,7 +220,7 @@ class Execution:
             endings.set_aside(session, run, Status.STOPPED)
 
     async def _park(self, reason: str) -> None:
-        self._root.close()
+        self._close_branches()
         session, run = self.steps.session, self.steps.run.id
 
         def change(held: bool) -> None:
@@ -219,5 +241,6 @@ def _reply_in(output: object) -> Json | None:
     if isinstance(output, str):
         return {"text": output, "citations": []}
     if isinstance(output, dict) and isinstance(output.get("text"), str):
-        return {"text": output["text"], "citations": output.get("citations") or []}
+        cited = output.get("citations")
+        return {"text": output["text"], "citations": [] if schemas.fault(CITATIONS, cited) else cited}
     return None

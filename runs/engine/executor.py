@@ -50,6 +50,7 @@ class Executor:
         self.held: dict[str, Execution] = {}
         self._loop = auto_loop_factory()()
         self._loop.set_task_factory(branches.task_factory)  # type: ignore[arg-type]
+        self._loop.set_exception_handler(_log_without_content)
         self._thread = threading.Thread(target=self._serve, name="constal-executor", daemon=True)
         self._work, self._due, self._stopping = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._claiming = False
@@ -214,3 +215,8 @@ class Executor:
         if waiting:
             for closed in await self._host.writer.submit(partial(waits.closed_among, list(waiting))):
                 waiting[closed.id].replay.take_answer(closed)
+
+
+def _log_without_content(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """asyncio's own handler prints the exception and the task's arguments, which may be a customer's."""
+    logger.error("A task or callback in the executor raised %s.", type(context.get("exception")).__name__)

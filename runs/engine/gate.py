@@ -9,12 +9,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from constal.catalog import stops
+from constal.catalog import pinned, stops
 from constal.lib import canonical
 from constal.sdk.errors import Denied, StepError, TakenOver
 from constal.sdk.values import Json
 from constal.tenants.models import tenant_key
-from runs import allowances, effects, ledger
+from runs import allowances, effects, ledger, subjects
 from runs.engine import calls
 from runs.engine.calls import Prepared
 from runs.engine.consent import TAKEN_OVER, Approval, Consent
@@ -44,13 +44,15 @@ async def invoke(
         }
 
     async def work(step: JournalStep) -> Json:
+        if intents := steps.notes(step, "intent"):
+            return {"value": await _recover(steps, step, binding, operation, given, intents[-1]), "wrote": True}
         call = calls.prepare(steps.pinned.bound(binding), operation, given, steps.session.principal)
         for grant in step.branch.grants:
             if refusal := grant.refusal(binding, operation, call.operation.effect_class):
                 raise Denied(refusal)
         consent = Consent(steps, step, call, approval)
         if call.operation.writes:
-            return {"value": await _Write(steps, step, call, consent, dedupe_key).make()}
+            return {"value": await _Write(steps, step, call, consent, dedupe_key).make(), "wrote": True}
         await consent.resume()
         await consent.obtain()
         done = await calls.read(steps, call)
@@ -58,6 +60,17 @@ async def invoke(
 
     step = steps.next(f"{binding}.{operation}", [given, dedupe_key])
     return (await steps.perform("call", step, work, about))["value"]
+
+
+async def _recover(steps: Steps, step: JournalStep, binding: str, operation: str, given: Json, intent: Json) -> Any:
+    """Under the revision that the intent was made in, even if the run has been moved since."""
+    session = steps.session
+    record, revision = await steps.recorder.read(
+        lambda: (effects.load(session, intent["effect"]), pinned.load(intent["deployment"]))
+    )
+    bound = subjects.resolve(revision, session.principal, session.customer_key).bound(binding)
+    call = calls.prepare(bound, operation, given, session.principal)
+    return await Recovery(steps, step, call, intent["key"]).finish(record)
 
 
 class _Write:
@@ -70,15 +83,13 @@ class _Write:
         shown = call.card | {"receipt": call.operation.receipt}
         self._intent = effects.Intent(call.target, key, digest(call.arguments), shown)
         self._recovery = Recovery(steps, step, call, key)
+        self._after: list[str] = []
         self._may_have_twin = dedupe_key is not None or steps.run.origin != steps.run.id
 
     async def make(self) -> Any:
         steps = self._steps
         if told := steps.notes(self._step, "notice"):
             raised(told[0]["ending"])
-        if intents := steps.notes(self._step, "intent"):
-            record = await steps.recorder.read(partial(effects.load, self._session, intents[-1]["effect"]))
-            return await self._recovery.finish(record)
         try:
             await self._consent.resume()
             record, counted_at = await self._intend()
@@ -95,6 +106,7 @@ class _Write:
                 return twin, None
             await self._consent.obtain()
             self._intent = replace(self._intent, call=self._intent.call | self._consent.finding.card)
+            self._after = self._steps.failures.known_to(self._step.branch)
             counted_at = time.monotonic()
             try:
                 noted = await self._steps.recorder.record(self._step, "intent", self._record_intent)
@@ -128,6 +140,8 @@ class _Write:
             "effect": record.id,
             "at": record.first_sent,
             "key": self._intent.key,
+            "deployment": self._steps.pinned.id,
+            "after": self._after,
             "crn": self._call.bound.crn,
             **allowed,
         }

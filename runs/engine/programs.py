@@ -1,7 +1,10 @@
 """Driving an agent's code from its input to its output, in either mode."""
 
 import inspect
+from dataclasses import is_dataclass
 from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
 
 from constal.lib import canonical, schemas
 from constal.sdk.agents import Agent, Step
@@ -34,26 +37,48 @@ def _call(agent: Agent[Any], name: str, *arguments: object) -> Any:
 
 
 async def _durable(steps: Steps, agent: Agent[Any], saved: Json | None) -> Any:
-    what = f"The state of {agent.id}"
-    if saved is None:
+    what, kind = f"The state of {agent.id}", agent.state
+    if saved is None or kind is None:
         initial = _call(agent, "init", schemas.load(agent.input, canonical.plain(steps.request["input"])))
-        saved = await _save(steps, 0, code.checked(agent.state, initial, what), done=False)
+        kind = kind or schemas.adapter(
+            type(initial) if isinstance(initial, BaseModel) or is_dataclass(initial) else Any
+        )
+        saved = saved or await _save(steps, 0, _stored(kind, initial, what), done=False)
     while not saved["done"]:
         number = saved["number"] + 1
         with steps.branch.inside(f"/{number}", step=False) as inside:
-            state = schemas.load(agent.state, saved["state"])
+            state = schemas.load(kind, saved["state"])
             result = await code.with_children(inside, _call(agent, "step", state, RunContext(steps, agent)))
         if not isinstance(result, Step):
             raise TypeError(f"{agent.id}.step must return Step(state, done=...), not {type(result).__name__}.")
-        saved = await _save(steps, number, code.checked(agent.state, result.state, what), done=bool(result.done))
-    return _call(agent, "output", schemas.load(agent.state, saved["state"]))
+        saved = await _save(steps, number, _stored(kind, result.state, what), done=bool(result.done))
+    return _call(agent, "output", schemas.load(kind, saved["state"]))
+
+
+def _stored(kind: TypeAdapter[Any], state: object, what: str) -> Any:
+    stored = code.checked(kind, state, what)
+    if not _same(*(kind.dump_python(schemas.load(kind, value), warnings=False) for value in (state, stored))):
+        raise TypeError(
+            f"{what} would not come back as it is: JSON has only strings for keys, and no sets or dates. "
+            "Annotate what `init` returns with its exact type, such as dict[int, date]."
+        )
+    return stored
+
+
+def _same(before: Any, after: Any) -> bool:
+    """Equal, except that a tuple may come back as a list."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        return before.keys() == after.keys() and all(_same(value, after[key]) for key, value in before.items())
+    if isinstance(before, list | tuple) and isinstance(after, list | tuple):
+        return len(before) == len(after) and all(map(_same, before, after))
+    return bool(before == after)
 
 
 async def _save(steps: Steps, number: int, state: Any, *, done: bool) -> Json:
     """Store the state, and move the point from which a resume reads the journal up to it."""
     step = JournalStep(f"/{number}", "", steps.branch)
     await steps.replay.go_live(step, starting=False)
-    totals = {"totals": dict(steps.memory.spent), "replied": steps.replied}
+    totals = {"totals": dict(steps.memory.spent), "replied": steps.replied, "failures": list(steps.failures)}
 
     def change(held: bool) -> Json:
         Run.unscoped.filter(id=steps.run.id).update(checkpoint=steps.recorder.position)

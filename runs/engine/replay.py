@@ -40,10 +40,12 @@ class Replay:
         self.rereading = 0
         self.divergence: Diverged | None = None
 
-    def stir(self) -> None:
+    def stir(self) -> int:
+        """Note that something moved. Returns a number that rises each time."""
         self._stirs += 1
         if self._asked or self._held or self.awaited or self.divergence:
             self.stirred.set()
+        return self._stirs
 
     async def settle(self) -> None:
         """Let the last delivery play out, through however many gathers, before the next."""

@@ -1,8 +1,8 @@
 """The pattern behind every `ctx` call: return the recorded result, or do the work and record it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
@@ -14,7 +14,8 @@ from constal.lib import canonical, ids
 from constal.sdk import errors
 from constal.sdk.values import Json
 from runs import store, waits
-from runs.engine import branches
+from runs.engine import branches, withdrawal
+from runs.engine.failures import Failures
 from runs.engine.host import Host
 from runs.engine.memory import Memory
 from runs.engine.recorder import Recorder
@@ -24,7 +25,7 @@ from runs.sessions import OpenSession
 
 T = TypeVar("T")
 MAX_PAYLOAD = 8 * 1024 * 1024
-_DETAILS = ("rule", "told", "unexpected")
+_DETAILS = ("rule", "told", "unexpected", "wrote")
 Work = Callable[[JournalStep], Awaitable[Json]]
 
 
@@ -36,6 +37,7 @@ def failure(error: errors.StepError) -> Json:
         "rule": error.rule,
         "told": error.told,
         "unexpected": error.unexpected,
+        "wrote": error.wrote,
     }
 
 
@@ -72,10 +74,14 @@ class Steps:
     memory: Memory
     replay: Replay
     recorder: Recorder
+    failures: Failures
     sending: set[asyncio.Task[Any]] = field(default_factory=set)
     recovering: set[str] = field(default_factory=set)
     left_open: bool = False
     """Whether it may have opened a wait that its end must withdraw."""
+    unloading: bool = False
+    """Branches are being cancelled by the runtime, and not by agent code."""
+    withdrawing: set[asyncio.Task[Any]] = field(default_factory=set)
     replied: bool = False
     drafted: bool = False
     _turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -87,6 +93,11 @@ class Steps:
             raise RuntimeError("Use `ctx` only inside its own run: in the agent, or in a task that it started.")
         if branch.closed or self.recorder.closed:
             raise asyncio.CancelledError
+        if branch.unordered:
+            raise TypeError(
+                "Give asyncio.as_completed tasks made with asyncio.create_task. "
+                "It starts coroutines in an order that cannot be replayed."
+            )
         branch.used = True
         return branch
 
@@ -99,8 +110,9 @@ class Steps:
             return entry.data
         if not (nested and self.memory.has_inside(step.id)):
             await self.replay.go_live(step, starting=True)
-        earlier = self.memory.reusable.get(step.id)
-        if earlier is None or earlier.digest != step.digest or step.id in self.memory.notes:
+        earlier = self.memory.reusable(step.id)
+        if earlier is None or earlier.digest != step.digest:
+            self.failures.forget([step.id])
             return None
         data = earlier.data | {"reused": True}
         async with self._in_turn(step):
@@ -118,16 +130,36 @@ class Steps:
 
     async def perform(self, kind: str, step: JournalStep, work: Work, about: Json | None = None) -> Json:
         """Work that the runtime does. Its result rides on the next commit. `about` describes it in the journal."""
-        data = await self._known(step, nested=False)
-        if data is None:
-            try:
-                with step.branch.call():
-                    data = await work(step)
-            except errors.StepError as error:
-                data = failure(error)
-            async with self._in_turn(step):
-                data = self.recorder.add(step, kind, {**(about or {}), **data}, final=True)
+        with self._withdrawn_if_cancelled(step):
+            data = await self._known(step, nested=False)
+            if data is None:
+                try:
+                    with step.branch.call():
+                        data = await work(step)
+                except errors.StepError as error:
+                    data = failure(error)
+                async with self._in_turn(step):
+                    data = self.recorder.add(step, kind, {**(about or {}), **data}, final=True)
+        return self._delivered(step, data)
+
+    def _delivered(self, step: JournalStep, data: Json) -> Json:
+        if wrote := bool(data.get("wrote")):
+            for branch in step.branch.lineage():
+                branch.wrote = True
+        self.failures.delivered(step.id, step.branch, failed="error" in data, wrote=wrote and "crn" in data)
         return raised(data)
+
+    @contextmanager
+    def _withdrawn_if_cancelled(self, step: JournalStep) -> Iterator[None]:
+        try:
+            yield
+        except asyncio.CancelledError:
+            if not (self.unloading or self.recorder.closed) and (self.memory.left_by(step.id) or self.recorder.busy):
+                self.left_open = True
+                work = withdrawal.withdraw(self.session, self.recorder, self.memory, step, self.sending)
+                self.withdrawing.add(task := self.host.own(work))
+                task.add_done_callback(self.withdrawing.discard)
+            raise
 
     async def run_code(self, kind: str, step: JournalStep, work: Work, about: Json) -> Json:
         """Work that is the agent author's, and may make steps of its own. Its result is durable when it returns."""
@@ -137,7 +169,7 @@ class Steps:
             async with self._in_turn(step):
                 data = self.recorder.add(step, kind, about | found, final=True)
                 await self.recorder.flush()
-        return raised(data)
+        return self._delivered(step, data)
 
     async def transact(self, kind: str, step: JournalStep, change: Callable[[bool], Json]) -> Json:
         """A change to our own database, made exactly once."""
@@ -145,7 +177,7 @@ class Steps:
         if data is None:
             async with self._in_turn(step):
                 data = await self.recorder.record(step, kind, change, final=True)
-        return raised(data)
+        return self._delivered(step, data)
 
     async def reread(self, step: JournalStep, query: Callable[[], T]) -> T:
         """Read what a replayed result refers to. Nothing else is delivered meanwhile, which keeps the order."""

@@ -99,9 +99,10 @@ class Turn:
             return ToolResult(call, "invalid", text="The arguments must be a JSON object.")
         try:
             value = await offer.run(call.arguments)
-        except errors.LimitExceeded:
-            raise
         except errors.StepError as error:
+            # A model that hears "failed" may call again, and the tool would repeat the write that it had made.
+            if error.wrote or isinstance(error, errors.LimitExceeded):
+                raise
             self._silenced |= isinstance(error, errors.TakenOver)
             return ToolResult(call, _status(error), text=toolbox.reason_for_model(error), told=error.told)
         self._silenced |= call.name == toolbox.HANDOFF.name

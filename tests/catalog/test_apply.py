@@ -43,6 +43,14 @@ def test_only_a_change_makes_a_revision_and_the_old_one_stays_as_it_was(apply):
         ('operation = "shop.order.list"', 'operation = "shop.orders"', "tools.list_orders: .* no operation named"),
         ('when = "', 'when = "((', "policy.rules"),
         ('when = "', 'when = "' + "(" * 500, "levels of brackets"),
+        ("cents(args.amount) > 10000", "cents(args.amonut) > 10000", 'large-refund: .* no argument named "amonut"'),
+        ("cents(args.amount) > 10000", "args.amount * 100 > 10000", "large-refund: .* use cents"),
+        ("cents(args.amount) > 10000", "cent(args.amount) > 10000", 'no function named "cent"'),
+        ("cents(args.amount) > 10000", "cents(args.amount)", "large-refund: it must be true or false"),
+        ('order.status != "delivered"', 'ordr.status != "delivered"', '"ordr" is not known here'),
+        ('order.status != "delivered"', "facts.all(a, facts.all(b, facts.all(c, facts.all(d, true))))", "of macros"),
+        ('amount = "cents(args.amount)"', 'amount = "args.amount"', "limits.daily-refunds: it must be a whole number"),
+        ("{order.summary}", "{ordr.summary}", 'tools.refund: its card names "ordr"'),
         ('["shop.refund.create"]', '["shop.refnud.create"]', "no operation matches"),
         ('deployment = "support"', 'deployment = "sales"', 'no deployment named "sales"'),
     ],
@@ -55,5 +63,5 @@ def test_a_bad_manifest_is_refused_whole_with_its_place_and_cause(apply, tenant,
 
 
 def test_every_model_belongs_to_a_tenant_and_has_no_unscoped_default():
-    ours = [model for model in apps.get_models() if not model.__module__.startswith("django.")]
-    assert {model.__name__ for model in ours if hasattr(model, "objects")} == {"Tenant", "User"}
+    ours = [model for model in apps.get_models() if not model.__module__.startswith(("django.", "allauth."))]
+    assert {model.__name__ for model in ours if hasattr(model, "objects")} == {"Tenant", "User", "CacheEntry"}

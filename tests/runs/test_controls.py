@@ -3,11 +3,11 @@ import threading
 
 import pytest
 
-from constal import Context, agent
+from constal import Context, Failed, agent
 from constal.lib.errors import Conflict, NotFound
 from constal.testing import Refused, calls
 from runs import controls
-from tests.runs.bank import Bank
+from tests.runs.bank import Bank, payer
 from tests.servers import until
 
 
@@ -141,3 +141,58 @@ def test_a_run_that_cannot_replay_on_a_new_version_can_be_retried_on_it(harness)
     retried = run.retry()
     retried.approve()
     assert (run.status, retried.output) == ("cancelled", ["2", ""])
+
+
+def persistent(in_step):
+    """Makes up for a refused payment with another, and then fails once."""
+    broken = [True]
+
+    @agent(id="persistent", version="1")
+    async def run(_, ctx: Context):
+        async def work(token):
+            try:
+                await ctx.invoke(ctx.resources.bank, "non-idempotent", {"amount": 5})
+            except Failed:
+                await asyncio.gather(ctx.invoke(ctx.resources.bank, "reconcilable", {"amount": 5}), ctx.sleep(1))
+            if broken and broken.pop():
+                raise OSError
+
+        await (ctx.step("work", work, retry=2) if in_step else work(""))
+
+    return run
+
+
+@pytest.mark.parametrize("in_step", [False, True])
+def test_a_failure_that_a_later_write_made_up_for_is_not_tried_again(banking, in_step):
+    h, bank = banking(bank=Bank(Refused("No.")))
+    run = h.start(persistent(in_step)).finish()
+    run = run if in_step else run.retry().finish()
+    assert (run.status, len(bank.payments)) == ("completed", 1)
+
+
+def test_a_failure_is_tried_again_when_only_branches_beside_it_went_on_to_write(banking):
+    @agent(id="payroll", version="1")
+    async def payroll(_, ctx: Context):
+        async def pay(n):
+            await ctx.sleep(n * 10)
+            await ctx.invoke(ctx.resources.bank, "non-idempotent", {"amount": n})
+
+        for result in await asyncio.gather(pay(1), pay(2), return_exceptions=True):
+            if result:
+                raise result
+
+    h, bank = banking(bank=Bank(Refused("No.")))
+    assert h.start(payroll).finish().retry().finish().status == "completed"
+    assert [payment["amount"] for payment in bank.payments] == [2, 1]
+
+
+def test_a_moved_run_recovers_its_write_under_the_revision_that_made_it(banking):
+    h, bank = banking(bank=Bank("drop"))
+    run = h.start(payer, {"effect": "non-idempotent"})
+    bank.operations["non-idempotent"] = bank.operations["non-idempotent"].model_copy(
+        update={"input": {"required": ["x"]}}
+    )
+    h.deploy()
+    run.move("1")
+    run.answer({"happened": True, "evidence": "The statement.", "result": {"id": 1}})
+    assert run.output == 1

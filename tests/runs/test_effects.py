@@ -170,3 +170,46 @@ def test_agent_code_cannot_cancel_a_write_that_has_been_sent(banking):
     release = slow(bank, "non-idempotent")
     run = h.start(impatient)
     assert (run.status, run.waits, len(run.facts)) == ("completed", [], 1)
+
+
+def test_a_write_whose_branch_is_cancelled_inside_a_step_still_reaches_a_person(banking):
+    @agent(id="grouped", version="1")
+    async def grouped(_, ctx: Context):
+        async def work(token):
+            paying = asyncio.create_task(ctx.invoke(ctx.resources.bank, "non-idempotent", {"amount": 5}))
+            await asyncio.to_thread(until, lambda: bank.writes)
+            paying.cancel()
+            release.set()
+
+        await ctx.step("work", work)
+        await ctx.sleep(3600)
+
+    h, bank = banking(bank=Bank("drop"))
+    release = slow(bank, "non-idempotent")
+    run = h.start(grouped)
+    assert (run.status, [wait["kind"] for wait in run.waits]) == ("suspended", ["settlement"])
+
+
+@pytest.mark.parametrize("slow_part", ["card", "child"])
+def test_cancelling_a_task_withdraws_its_card_or_its_child(banking, slow_part):
+    @agent(id="late-payer", version="1")
+    async def late_payer(_, ctx: Context):
+        await ctx.sleep(120)
+        await ctx.commit({"child": "went on"})
+
+    @agent(id="timed", version="1")
+    async def timed(_, ctx: Context):
+        card = slow_part == "card"
+        task = asyncio.ensure_future(
+            ctx.invoke(ctx.resources.bank, "idempotent", {"amount": 5}) if card else ctx.spawn(late_payer)
+        )
+        await ctx.sleep(60)
+        task.cancel()
+        await ctx.sleep(3000)
+
+    h, _ = banking(timed)
+    chat = h.chat("ann")
+    chat.say("go")
+    h.advance(61)
+    assert chat.waits == []
+    assert (chat.runs[0].finish().status, chat.facts) == ("completed", [])

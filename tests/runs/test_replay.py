@@ -1,9 +1,11 @@
 import asyncio
+import gc
 import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import BaseModel
 
 from constal import Context, Failed, agent
 from constal.testing import Harness
@@ -243,3 +245,66 @@ def test_a_failure_is_replayed_as_the_same_error(harness):
     run = harness().start(recovering)
     run.approve()
     assert (run.output, len(attempts)) == ("KeyError: 'lost'", 1)
+
+
+@pytest.mark.parametrize("wrap", [asyncio.create_task, None])
+def test_as_completed_replays_with_tasks_and_refuses_coroutines(harness, wrap):
+    @agent(id="eager", version="1")
+    async def eager(_, ctx: Context):
+        async def price(n):
+            return [n, await ctx.step("price", after((8 - n) / 100, n * 10))]
+
+        prices = [await done for done in asyncio.as_completed([wrap(price(n)) if wrap else price(n) for n in range(8)])]
+        await ctx.sleep(5)
+        return sorted(prices)
+
+    run = harness().start(eager).finish()
+    assert run.output == [[n, n * 10] for n in range(8)] if wrap else "asyncio.create_task" in run.error
+
+
+SHARED = asyncio.Semaphore(1)
+
+
+def test_a_lock_that_another_run_holds_does_not_suspend_this_one(harness):
+    @agent(id="sharing", version="1")
+    async def sharing(_, ctx: Context):
+        async def limited():
+            async with SHARED:
+                await ctx.step("work", after(0.2, None))
+            await ctx.commit({"worked": True})
+
+        await asyncio.gather(limited(), ctx.wait("Go on?"))
+
+    h = harness()
+    runs = [h.start(sharing, settle=False) for _ in range(2)]
+    h.settle()
+    assert [run.facts for run in runs] == [[{"worked": True}]] * 2
+
+
+def test_an_exception_that_nobody_awaits_is_not_logged(harness, caplog):
+    @agent(id="forgetful", version="1")
+    async def forgetful(_, ctx: Context):
+        async def fail():
+            raise ValueError("jane@example.com")
+
+        task = asyncio.create_task(fail())
+        asyncio.get_running_loop().call_soon(int, "jane@example.com")
+        await ctx.sleep(5)
+        return task.done()
+
+    assert harness().start(forgetful).finish().output is True
+    gc.collect()
+    assert "raised ValueError" in caplog.text and "jane" not in caplog.text
+
+
+def test_a_set_is_stored_in_one_order(harness):
+    class Tagged(BaseModel):
+        tags: set[str]
+
+    @agent(id="tagger", version="1")
+    async def tagger(_, ctx: Context):
+        await ctx.commit(Tagged(tags=set("sortingx")))
+        return {"tags": set("sortingx")}
+
+    run = harness().start(tagger)
+    assert run.output == run.facts[0] == {"tags": sorted("sortingx")}

@@ -1,5 +1,7 @@
 import sys
+from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import pytest
 from pydantic import BaseModel, Field
@@ -169,3 +171,35 @@ def test_a_durable_agent_keeps_one_budget_across_its_steps(harness):
     h = harness(model=["a"] * 9, limits={"rounds": 3})
     assert "limit of 3 (rounds)" in h.start(Chatty).finish().error
     assert len(h.model.prompts) == 3
+
+
+@dataclass
+class Bare:
+    count: int
+
+
+@pytest.mark.parametrize(
+    ("state", "kind", "works"),
+    [
+        ({7: 1}, Any, False),
+        ({"day": date.min}, dict, False),
+        ({date.min: {1}}, dict[date, set[int]], True),
+        (Bare(1), Any, True),
+        ({"pair": [1, 2]}, Any, True),
+    ],
+)
+def test_state_comes_back_as_it_was_or_is_refused(harness, state, kind, works):
+    @agent(id="keeper", version="1", mode="durable")
+    class Keeper:
+        def init(self, request) -> kind:
+            return state
+
+        async def step(self, state, ctx: "OnlyForTypeCheckers"):  # noqa: F821
+            await ctx.sleep(1)
+            return Step(state, done=True)
+
+        def output(self, kept):
+            return kept == state
+
+    run = harness().start(Keeper).finish()
+    assert run.output is True if works else "Annotate what `init` returns" in run.error

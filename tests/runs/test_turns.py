@@ -211,3 +211,13 @@ def test_missing_arguments_are_asked_for_with_a_form_that_can_be_dismissed(banki
     chat.say("pay after all")
     chat.answer({"amount": 7})
     assert (chat.events[-1]["arguments"], chat.replies, bank.writes) == ({"amount": 7}, ["Never mind."], [])
+
+
+def test_a_tool_that_fails_after_its_write_ends_the_turn(banking):
+    @tool(effect="non-idempotent", needs="bank")
+    async def clumsy(ctx: Context) -> str:
+        return (await ctx.invoke(ctx.resources.bank, "non-idempotent", {"amount": 5}))["absent"]
+
+    h, bank = banking(model=ScriptedModel(then=calls("clumsy")))
+    run = h.start(agent(id="a", version="1", tools=[clumsy])(turner.code), ["clumsy"])
+    assert (run.error, len(bank.payments)) == ("KeyError: 'absent'", 1)
