@@ -1,26 +1,26 @@
 """A JSON API over HTTP."""
 
-import json
-import re
+import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
-from email.utils import mktime_tz, parsedate_tz
-from time import time
-from typing import Annotated, Any, Literal
-from urllib.parse import quote, unquote
+from functools import partial
+from typing import Any
+from urllib.parse import unquote_plus
 
 import httpx2
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field
 
-from constal.adapters.wire import fits_header, parse_json
-from constal.lib import canonical, outbound
+from constal.adapters import failures
+from constal.adapters.credentials import Credentials, NotSent, Presented
+from constal.adapters.http_routes import SLOT, HeaderName, HeaderValue, Path, Route, Unsendable
+from constal.adapters.wire import fits_header, one_line, parse_json
+from constal.lib import outbound
 from constal.sdk.adapter import Call, Done, Outcome, Refused, Unknown
 from constal.sdk.values import Json
 
-_SLOT = re.compile(r"\{([\w.-]+)\}")
-_PATH = re.compile(r"(/[\w.~!$&'()*+,;=:@%-]*)+")
-_OWN_HEADERS = {"accept", "authorization", "connection", "content-length", "content-type", "host", "transfer-encoding"}
-_MAX_REASON = 200
-_MAX_RETRY_AFTER = 3600
+_MAX_REDIRECTS = 3
+
+_Judge = Callable[[httpx2.Response, Presented], Awaitable[Outcome]]
 
 
 class Settings(BaseModel):
@@ -29,126 +29,121 @@ class Settings(BaseModel):
     url: outbound.BaseUrl
     allow_private: bool = False
     timeout: float = Field(30, gt=0, le=3600)
-
-
-class Route(BaseModel):
-    model_config = ConfigDict(title="HTTP route", frozen=True, extra="forbid")
-
-    method: Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda m: str(m).upper())]
-    path: str
-    idempotency_header: str | None = Field("Idempotency-Key", pattern=r"^[A-Za-z0-9_-]+$")
-    conflict_is_refusal: bool = False
-    """Set when a 409 from this operation always means that nothing was done, and never "already under way"."""
-
-    @field_validator("path")
-    @classmethod
-    def _plain_path(cls, path: str) -> str:
-        if not _PATH.fullmatch(_SLOT.sub("x", path)) or {".", ".."} & set(path.split("/")):
-            raise ValueError('the path must look like "/orders/{id}", with no query, fragment or dot segment')
-        return path
-
-    @field_validator("idempotency_header")
-    @classmethod
-    def _free_header(cls, name: str | None) -> str | None:
-        if name and name.lower() in _OWN_HEADERS:
-            raise ValueError(f"the {name} header has another use")
-        return name
-
-
-class _Unsendable(Exception):
-    """The call cannot be written as a request. The message is fit to show to the customer."""
+    headers: dict[HeaderName, HeaderValue] = {}
+    probe_path: Path | None = None
 
 
 class Http:
     def __init__(self, tenant: str, settings: Json) -> None:
         self._settings = Settings.model_validate(settings)
+        self._origin = outbound.origin(httpx2.URL(self._settings.url))
         self._client = outbound.client(timeout=self._settings.timeout, allow_private=self._settings.allow_private)
+        # `allow_private` is for the service itself, and not for wherever it redirects to.
+        self._elsewhere = outbound.client(timeout=self._settings.timeout)
+        self._credentials = Credentials()
 
     def check(self, route: Json, arguments: list[str]) -> None:
-        path = Route.model_validate(route).path
-        for name in _SLOT.findall(path):
+        checked = Route.model_validate(route)
+        for name in SLOT.findall(checked.path):
             if name not in arguments:
-                raise ValueError(f'The path "{path}" needs an argument named "{name}".')
+                raise ValueError(f'The path "{checked.path}" needs an argument named "{name}".')
+        if checked.body_argument and checked.body_argument not in arguments:
+            raise ValueError(f'The body needs an argument named "{checked.body_argument}".')
 
     async def call(self, call: Call) -> Outcome:
         route = Route.model_validate(call.route)
         try:
             request = self._request(route, call)
-        except _Unsendable as error:
+        except Unsendable as error:
             return Refused(str(error))
         except (ValueError, httpx2.InvalidURL):
             return Refused("The request holds a value that cannot be sent.")
-        try:
-            async with aclosing(await self._client.send(request, stream=True)) as response:
-                return await _outcome(response, route, call)
-        except httpx2.HTTPError as error:
-            return _failure(error)
+        return await self._exchange(request, call, partial(_outcome, route, call))
+
+    async def probe(self, secret: str | None, auth: Json) -> Outcome:
+        path = self._settings.probe_path
+        request = self._client.build_request("GET", self._settings.url + (path or ""), headers=self._headers())
+        return await self._exchange(request, Call("probe", {}, {}, secret, auth=auth), partial(_probed, path))
 
     async def aclose(self) -> None:
         await self._client.aclose()
+        await self._elsewhere.aclose()
+
+    def _headers(self) -> httpx2.Headers:
+        return httpx2.Headers({"Accept": "application/json", **self._settings.headers})
 
     def _request(self, route: Route, call: Call) -> httpx2.Request:
-        url = self._settings.url + _SLOT.sub(lambda slot: _segment(slot[1], call.arguments), route.path)
-        slots = _SLOT.findall(route.path)
-        rest = {name: value for name, value in call.arguments.items() if name not in slots}
-        headers = _headers(route, call)
-        if route.method in ("GET", "DELETE"):
-            return self._client.build_request(route.method, url, headers=headers, params=_query(rest))
-        headers["Content-Type"] = "application/json"
-        return self._client.build_request(route.method, url, headers=headers, content=canonical.encode(rest))
+        target, body = route.write(call.arguments)
+        headers = self._headers()
+        headers.update(route.headers)
+        if route.answer == "text":
+            headers["Accept"] = "text/*"
+        if body is not None:
+            headers["Content-Type"] = route.media_type
+        if call.key is not None and route.idempotency_header:
+            if not fits_header(call.key):
+                raise Unsendable("The idempotency key holds characters that cannot be sent.")
+            headers[route.idempotency_header] = call.key
+        return self._client.build_request(route.method, self._settings.url + target, headers=headers, content=body)
+
+    async def _exchange(self, request: httpx2.Request, call: Call, judge: _Judge) -> Outcome:
+        try:
+            presented = await self._credentials.present(call.secret, call.auth)
+        except NotSent as error:
+            return error.outcome
+        request.headers.update(presented.headers)
+        try:
+            # A write has only the guard's own deadline, which can tell that it was never sent.
+            async with asyncio.timeout(self._settings.timeout if call.key is None else None):
+                response, at_home = await self._follow(request, _MAX_REDIRECTS if call.key is None else 0)
+                async with aclosing(response):
+                    if response.status_code in (401, 403) and not at_home:
+                        return Refused("The service has moved to another origin, to which no credential is sent.")
+                    if response.status_code == 401:
+                        return self._credentials.rejected(presented)
+                    return presented.scrubbed(await judge(response, presented))
+        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
+            return failures.of_error(error)
+
+    async def _follow(self, request: httpx2.Request, redirects: int) -> tuple[httpx2.Response, bool]:
+        """The last response, and whether every request went to the service's own origin."""
+        response, at_home = await self._client.send(request, stream=True), True
+        for _ in range(redirects):
+            following = response.next_request
+            if following is None or following.url.userinfo or following.url.scheme not in ("https", request.url.scheme):
+                break
+            at_home = at_home and outbound.origin(following.url) == self._origin
+            if not at_home and following.method not in ("GET", "HEAD"):
+                break
+            await response.aclose()
+            accept = {"Accept": request.headers["Accept"]}
+            request = (
+                following if at_home else self._client.build_request(following.method, following.url, headers=accept)
+            )
+            response = await (self._client if at_home else self._elsewhere).send(request, stream=True)
+        return response, at_home
 
 
-def _segment(name: str, arguments: Json) -> str:
-    value = arguments.get(name)
-    text = _text(value) if isinstance(value, str | int | float) else ""
-    # Escaping is not enough: many servers and proxies decode a path, some of them twice, before they route it.
-    decoded = unquote(text)
-    if not decoded.partition(";")[0].strip(". ") or re.search(r"[/\\\x00-\x1f\x7f]", decoded):
-        raise _Unsendable(f"That is not a valid {name.replace('_', ' ')}.")
-    return quote(text, safe="")
+async def _probed(path: str | None, response: httpx2.Response, presented: Presented) -> Outcome:
+    status = response.status_code
+    if status == 403:
+        return Refused("The service did not accept our credential (HTTP 403).")
+    if response.is_success:
+        return Done(f"The service answered (HTTP {status}).")
+    if status in (400, 404, 405) and path is None:
+        return Done(f"The service was reached (HTTP {status}). To test the credential too, set probe_path to a read.")
+    return Refused(f"The service answered with HTTP {status}.")
 
 
-def _query(arguments: Json) -> dict[str, list[str]]:
-    lists = {name: value if isinstance(value, list) else [value] for name, value in arguments.items()}
-    return {name: [_text(item) for item in items if item is not None] for name, items in lists.items()}
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, allow_nan=False, separators=(",", ":"))
-
-
-def _headers(route: Route, call: Call) -> dict[str, str]:
-    headers = {"Accept": "application/json"}
-    if call.secret:
-        headers["Authorization"] = f"Bearer {call.secret.strip()}"
-    if call.key is not None and route.idempotency_header:
-        headers[route.idempotency_header] = call.key
-    if not all(map(fits_header, headers.values())):
-        raise _Unsendable("The credential or idempotency key for this service holds characters that cannot be sent.")
-    return headers
-
-
-def _failure(error: httpx2.HTTPError) -> Outcome:
-    match error:
-        case outbound.PrivateAddress():
-            return Refused("The service has a private address, which its settings do not allow.")
-        case httpx2.ConnectError() | httpx2.ConnectTimeout():
-            return Refused("The service could not be reached.", retryable=True)
-        case httpx2.TimeoutException():
-            return Unknown("The service did not answer in time.")
-        case outbound.TooLarge():
-            return Unknown("The service's answer was too large.")
-    return Unknown("The service's answer was cut off or damaged.")
-
-
-async def _outcome(response: httpx2.Response, route: Route, call: Call) -> Outcome:
+async def _outcome(route: Route, call: Call, response: httpx2.Response, presented: Presented) -> Outcome:
     status = response.status_code
     if call.key is not None and _inconclusive(response, route):
         return Unknown(f"The service did not say whether it carried out the request (HTTP {status}).")
     if response.is_success:
-        return _result(await response.aread())
+        body = await response.aread()
+        return Done(response.text) if route.answer == "text" else _result(body)
     if response.is_client_error:
-        return await _refusal(response, call)
+        return await _refusal(response, presented)
     if response.is_redirect:
         return Refused(f"The service has moved to another address (HTTP {status}).")
     return Unknown(f"The service had an error (HTTP {status}).")
@@ -172,27 +167,24 @@ def _result(body: bytes) -> Outcome:
         return Unknown("The service's answer could not be read.")
 
 
-async def _refusal(response: httpx2.Response, call: Call) -> Refused:
+async def _refusal(response: httpx2.Response, presented: Presented) -> Refused:
     match response.status_code:
-        case 401:  # Its explanation is about our credential, and often quotes part of it.
-            return Refused("The service did not accept our credential.")
         case 404:
-            return Refused(await _explanation(response, call) or "It was not found.", missing=True)
+            return Refused(await _explanation(response, presented) or "It was not found.", missing=True)
         case 408:
             return Refused("The service did not answer in time.", retryable=True)
         case 429:
-            return Refused("The service is busy.", retryable=True, retry_after=_retry_after(response))
-    return Refused(await _explanation(response, call) or f"The service refused (HTTP {response.status_code}).")
+            return failures.busy(response)
+    return Refused(await _explanation(response, presented) or f"The service refused (HTTP {response.status_code}).")
 
 
-async def _explanation(response: httpx2.Response, call: Call) -> str:
+async def _explanation(response: httpx2.Response, presented: Presented) -> str:
     """The service's own short reason, unless it echoes the secret or the query. The status stands without it."""
     with suppress(httpx2.HTTPError, ValueError):
         text = _message(parse_json(await response.aread()))
-        private = ((call.secret or "").strip(), *response.url.query.decode().split("&"))
-        if not any(part and (part in text or unquote(part.replace("+", " ")) in text) for part in private):
-            text = " ".join("".join(c if c.isprintable() else " " for c in text[: 2 * _MAX_REASON]).split())
-            return text if len(text) <= _MAX_REASON else text[: _MAX_REASON - 1] + "…"
+        query = response.url.query.decode().split("&")
+        if presented.scrub(text) == text and not any(p and (p in text or unquote_plus(p) in text) for p in query):
+            return one_line(text)
     return ""
 
 
@@ -201,13 +193,3 @@ def _message(body: Any) -> str:
         case {"detail": str(text)} | {"message": str(text)} | {"error": str(text) | {"message": str(text)}}:
             return text
     return ""
-
-
-def _retry_after(response: httpx2.Response) -> float | None:
-    value = response.headers.get("Retry-After", "")
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
-        return min(float(value), _MAX_RETRY_AFTER)
-    with suppress(ValueError, OverflowError):
-        if date := parsedate_tz(value):
-            return min(max(mktime_tz(date) - time(), 0), _MAX_RETRY_AFTER)
-    return None

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from constal.adapters.wire import fits_header
 from constal.lib import outbound
+from constal.sdk.adapter import Done, Outcome, Refused
 from constal.sdk.model import ModelError, Prompt, Reply
 from constal.sdk.values import Json
 
@@ -87,6 +88,15 @@ class Provider:
         key = self._key(secret)
         rounds = self._by_key.get(key) or await self._load(key)
         return await rounds.run(prompt, on_text)
+
+    async def probe(self, secret: str | None, auth: Json) -> Outcome:
+        """A real round, because a list of models shows neither that the key has credit nor that this model answers."""
+        try:
+            reply = await self.generate(Prompt(objective="Reply with the one word OK."), secret, None)
+        except ModelError as error:
+            return Refused(str(error), retryable=error.retryable)
+        tokens = reply.usage.input_tokens + reply.usage.output_tokens
+        return Done(f"{self._settings.model} answered, using {tokens:,} tokens.")
 
     async def aclose(self) -> None:
         await self._client.aclose()

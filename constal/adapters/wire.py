@@ -6,10 +6,26 @@ import re
 from typing import Any
 
 MAX_DEPTH = 64
+OWN_HEADERS = {"accept", "authorization", "connection", "content-length", "content-type", "host", "transfer-encoding"}
+_MAX_REASON = 200
 
 
 def fits_header(value: str) -> bool:
     return re.fullmatch(r"[!-~]+( [!-~]+)*", value) is not None
+
+
+def free_header(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+        raise ValueError("a header's name has only letters, digits, - and _")
+    if name.lower() in OWN_HEADERS:
+        raise ValueError(f"the {name} header has another use")
+    return name
+
+
+def one_line(text: str) -> str:
+    """A service's own words, short and plain enough to show."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in text[: 2 * _MAX_REASON]).split())
+    return text if len(text) <= _MAX_REASON else text[: _MAX_REASON - 1] + "…"
 
 
 def parse_json(data: str | bytes) -> Any:

@@ -46,6 +46,10 @@ class Knowledge:
         except EmbeddingError as error:
             return Refused(str(error))
 
+    async def probe(self, secret: str | None, auth: Json) -> Outcome:
+        outcome = await self.call(Call("search", {}, {"question": "help"}))
+        return Done(f'The knowledge base "{self._base}" can be searched.') if isinstance(outcome, Done) else outcome
+
     async def aclose(self) -> None:
         pass
 

@@ -60,14 +60,24 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and ip not in _PROTOCOL_ASSIGNMENTS
 
 
-def _base_url(text: str) -> str:
+def origin(url: httpx2.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def _endpoint(text: str) -> str:
     url = AnyHttpUrl(text)
     if url.username or url.password or url.query is not None or url.fragment is not None:
         raise ValueError("the address must have no user name, password, query or fragment")
-    return str(url).rstrip("/")
+    return str(url)
 
 
-BaseUrl = Annotated[str, AfterValidator(_base_url)]
+def base_url(text: str) -> str:
+    return _endpoint(text).rstrip("/")
+
+
+Endpoint = Annotated[str, AfterValidator(_endpoint)]
+"""A setting that holds an http or https address which is called as it is."""
+BaseUrl = Annotated[str, AfterValidator(base_url)]
 """A setting that holds an http or https address to which paths are added."""
 
 

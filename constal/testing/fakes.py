@@ -87,6 +87,9 @@ class _Installed:
     def __init__(self, tenant: str, settings: Json) -> None:
         self._fake = installed[tenant, settings["name"]]
 
+    async def probe(self, secret: str | None, auth: Json) -> Outcome:
+        return Done("This is a stand-in, so nothing was contacted.")
+
     async def aclose(self) -> None:
         pass
 

@@ -102,7 +102,7 @@ def test_success_without_a_body_is_done(service, status):
 @pytest.mark.parametrize(("status", "for_a_read"), [(202, Done), (303, Refused), (408, Refused), (409, Refused)])
 def test_some_answers_prove_nothing_about_a_write(service, status, for_a_read):
     assert isinstance(service.call(WRITE, status, headers={"location": "/api/done"}), Unknown)
-    assert isinstance(service.call(READ, status, headers={"location": "/api/done"}), for_a_read)
+    assert isinstance(service.call(READ, status, headers={"location": "ftp://shop.test/"}), for_a_read)
 
 
 def test_a_route_can_declare_that_a_conflict_is_a_refusal(service):

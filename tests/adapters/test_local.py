@@ -258,3 +258,7 @@ def test_a_huge_message_is_read_quickly(piece):
 def test_wrong_settings_are_refused(settings):
     with pytest.raises(ValueError, match="words_per_second"):
         LocalModel("library", settings)
+
+
+def test_a_probe_loads_the_embedding_model():
+    assert asyncio.run(LocalModel("acme", {}).probe(None, {})).value == "The local model is ready."

@@ -282,3 +282,13 @@ def test_no_provider_library_is_imported_before_the_first_round():
         "assert not {'pydantic_ai', 'openai', 'anthropic', 'google.genai'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_probe_makes_one_small_round_and_explains_a_refusal(server):
+    async def probe(answer):
+        server.answers = [answer]
+        async with aclosing(provider(server, "chat")) as model:
+            return await model.probe(KEY, {})
+
+    assert f"using {INPUT_TOKENS + OUTPUT_TOKENS:,} tokens" in asyncio.run(probe(Says("OK"))).value
+    assert "did not accept the API key" in asyncio.run(probe(Fails(401))).reason

@@ -41,6 +41,13 @@ def search(tenant, question, **arguments):
     return ask(tenant, question, **arguments).value["passages"]
 
 
+def test_a_probe_says_whether_the_base_can_be_searched(tenant, folder):
+    knowledge = Knowledge(tenant, {"base": "help"})
+    assert "Nothing has been imported" in asyncio.run(knowledge.probe(None, {})).reason
+    import_folder(tenant, "help", folder)
+    assert "can be searched" in asyncio.run(knowledge.probe(None, {})).value
+
+
 def test_a_question_finds_its_passage_with_a_title_and_address(tenant, folder):
     import_folder(tenant, "help", folder, url="https://library.example/help/")
     assert search(tenant, "What do I pay if I bring a novel back late?")[0] == {

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from constal.adapters.local import arguments, phrases
 from constal.adapters.local.choice import Match, choose
-from constal.language.embeddings import EmbeddingError
+from constal.language.embeddings import EmbeddingError, embed
+from constal.sdk.adapter import Done, Outcome, Refused
 from constal.sdk.model import FORM_TOOL, ModelError, Prompt, Reply, ToolCall, ToolResult
 from constal.sdk.values import Json, Passage
 
@@ -40,6 +41,13 @@ class LocalModel:
                 on_text(word)
                 await asyncio.sleep(self._pause)
         return replace(reply, model="local")
+
+    async def probe(self, secret: str | None, auth: Json) -> Outcome:
+        try:
+            await asyncio.to_thread(embed, ["Hello"])
+        except EmbeddingError as error:
+            return Refused(str(error))
+        return Done("The local model is ready.")
 
     async def aclose(self) -> None:
         pass
