@@ -1,4 +1,4 @@
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from typing import ClassVar, Self
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -18,7 +18,7 @@ class Tenant(models.Model):
     wrapped_key = models.BinaryField()
 
 
-@lru_cache(maxsize=1024)
+@cache
 def tenant_key(tenant: str) -> Key:
     """The key behind a tenant's credentials, digests and sessions that have no customer."""
     return installation_key().unwrap(Tenant.objects.get(id=tenant).wrapped_key, tenant)

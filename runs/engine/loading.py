@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from cryptography.exceptions import InvalidTag
+
 from constal.catalog import pinned, stops
 from constal.catalog.pinned import Pinned
 from constal.lib.sealing import Sealed
+from constal.tenants.models import tenant_key
 from runs import queues, store
 from runs.models import JournalEntry
 
@@ -51,9 +54,10 @@ def claim(scope: queues.Scope, room: int) -> list[Claim]:
 def _standing(deployment: int) -> Standing | Exception:
     try:
         revision = pinned.load(deployment)
+        tenant_key(revision.tenant)  # The executor's loop needs it, and cannot query.
         named = (revision.tenant, revision.name)
         return Standing(revision, pinned.find_active(*named), stops.of(*named))
-    except ValueError as error:
+    except (ValueError, InvalidTag) as error:
         return error
 
 
