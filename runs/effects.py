@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from constal.lib import clock, display, ids
 from constal.privacy.models import Customer
-from constal.sdk.adapter import Done, Outcome, Refused
+from constal.sdk.adapter import Done, Outcome, Refused, Unknown
 from constal.sdk.values import Json
 from runs import ledger, sessions, store, waits
 from runs.models import Effect, Wait
@@ -151,6 +151,8 @@ def report(session: OpenSession, effect: str, attempt: int, outcome: Outcome) ->
             return doubt(session, record, "It was settled as done, but the service has since refused it.")
         if record.status == Status.UNKNOWN or (is_open and (not outcome.retryable or record.attempts >= MAX_REFUSALS)):
             return fail(session, record, outcome.reason)
+    elif isinstance(outcome, Unknown) and record.status == Status.FAILED:
+        return doubt(session, record, "It was settled as not done while an attempt was still under way.")
     return _save(session, record)
 
 
