@@ -69,4 +69,5 @@ def _take_hints(executor: Executor) -> None:
     def wake() -> None:
         executor.wake()
 
+    app.set_current()  # Celery looks a task up in the app of the thread that runs it.
     app.WorkController(pool="solo", without_gossip=True, without_mingle=True, without_heartbeat=True).start()
