@@ -37,7 +37,14 @@ def answer(member: Member, wait_id: str, value: Any) -> None:
         if waits.answer(session, wait, value, member):
             if wait.kind == Wait.Kind.SETTLEMENT:
                 effects.settle(session, wait.subject, value, member.user.email)
-            audit(member.tenant_id, member, f"{wait.kind}.answered", wait.id)
+            audit(member.tenant_id, member, f"{wait.kind}.answered", wait.id, _verdict(wait, value))
+
+
+def _verdict(wait: Wait, answer: Any) -> str:
+    if wait.kind == Wait.Kind.SETTLEMENT:
+        return "it happened" if answer["happened"] else "it did not happen"
+    approved = answer.get("approved") if isinstance(answer, dict) else None
+    return "approved" if approved is True else "rejected" if approved is False else ""
 
 
 @contextmanager

@@ -3,22 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from constal.lib.errors import NotFound
 from constal.sdk.values import Json
-from constal.tenants.models import Member, Role, User
+from constal.tenants.models import Role
 from runs import effects, queries, sessions, waits
 from runs.models import Handoff, Wait
 from runs.queries import Page, Preview
 from runs.sessions import OpenSession
 
 _SETTLEMENTS = Q(kind=Wait.Kind.SETTLEMENT)
-
-
-def member_of(user: User) -> Member | None:
-    """A user who is on several tenants' staff works in the one that they joined first."""
-    return Member.unscoped.filter(user=user).select_related("user", "tenant").order_by("id").first()
 
 
 def _open_waits(tenant: str) -> QuerySet[Wait]:
@@ -49,7 +44,7 @@ def inbox(tenant: str, after: str = "") -> Page[tuple[Preview, OpenHandoff]]:
     rows = Handoff.of(tenant).filter(returned_at=None).select_related("assignee__user")
     page = queries.page_of(rows, after, oldest_first=True)
     found = queries.previews(tenant, [row.session_id for row in page.items])
-    return page.map(lambda row: (found[row.session_id], OpenHandoff.unseal(found[row.session_id].session, row)))
+    return page.join("session_id", found, lambda row, preview: (preview, OpenHandoff.unseal(preview.session, row)))
 
 
 def latest_handoff(session: OpenSession) -> OpenHandoff | None:
@@ -72,12 +67,17 @@ class OpenWait:
 def _queue(tenant: str, which: Q, after: str) -> Page[OpenWait]:
     page = queries.page_of(_open_waits(tenant).filter(which), after, oldest_first=True)
     opened = queries.open_sessions(tenant, (row.session_id for row in page.items))
-    return page.map(lambda row: OpenWait(row, opened[row.session_id], waits.content(opened[row.session_id], row)))
+    return page.join("session_id", opened, lambda row, session: OpenWait(row, session, waits.content(session, row)))
 
 
 def approvals(tenant: str, after: str = "") -> Page[OpenWait]:
-    """Calls to approve and agents' questions, oldest first."""
-    return _queue(tenant, ~_SETTLEMENTS, after)
+    """Calls to approve and agents' questions, oldest first. Those that have been escalated head the first page."""
+    # The mark is sealed, but only a call whose first approval expired can carry it.
+    expired = Wait.of(tenant).filter(session=OuterRef("session"), subject=OuterRef("subject"), status="expired")
+    again = _queue(tenant, Q(Exists(expired), kind=Wait.Kind.APPROVAL), "").items
+    escalated = [wait for wait in again if wait.content.get("escalated")]
+    rest = _queue(tenant, ~_SETTLEMENTS & ~Q(id__in=[wait.row.id for wait in escalated]), after)
+    return rest if after else Page([*escalated, *rest.items], rest.next)
 
 
 def unknown_outcomes(tenant: str, after: str = "") -> Page[OpenWait]:

@@ -7,7 +7,8 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import lazy
 
-from constal.lib import home, sealing
+from constal.lib import environment, home, sealing
+from constal.lib.limits import MAX_UPLOAD
 
 for _name in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "PYDANTIC_AI_NO_VERSION_CHECK"):
     os.environ.setdefault(_name, "1")
@@ -47,7 +48,7 @@ DATABASES = {"default": _database(os.environ.get("CONSTAL_DATABASE_URL"))}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 ROOT_URLCONF = "constal.urls"
-DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
+DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_UPLOAD  # Most routes have a lower bound, which `limit_body` applies first.
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -55,6 +56,11 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
     "template_partials",
     "constal.tenants",
@@ -69,11 +75,13 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "csp.middleware.CSPMiddleware",
+    "constal.tenants.cookies.secure_over_https",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "constal.lib.web.DatabaseOutage",
 ]
@@ -112,6 +120,31 @@ LOGIN_REDIRECT_URL = "console:inbox"
 SESSION_COOKIE_NAME = "constal_session"
 CSRF_COOKIE_NAME = "constal_csrf"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
+    for name, options in [("MinimumLength", {"min_length": 12}), ("CommonPassword", {}), ("NumericPassword", {})]
+]
+ACCOUNT_ADAPTER = "constal.tenants.sign_in.Accounts"
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_RATE_LIMITS = {"login": "60/m/ip", "login_failed": "10/m/ip,5/5m/key"}
+MFA_ADAPTER = "constal.tenants.sign_in.TwoStep"
+MFA_TOTP_ISSUER = "Constal"
+MFA_TOTP_TOLERANCE = 1
+SOCIALACCOUNT_ADAPTER = "constal.tenants.oidc.Provider"
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": environment.identity_providers()}}
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "tenants_cacheentry",
+        # When it is full, live entries are dropped, and the default of 300 would let anyone reset a throttle.
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+CONSTAL_MAIL = environment.mail_server()
 
 CONSTAL_REDIS_URL = os.environ.get("CONSTAL_REDIS_URL")
 if CONSTAL_REDIS_URL and not os.environ.get("CONSTAL_DATABASE_URL"):
@@ -133,10 +166,18 @@ LOGGING = {
 
 CONSTAL_AGENTS = ["constal.agents.support", *_listed("CONSTAL_AGENTS")]
 CONSTAL_ADAPTERS = {
+    "classifier": "constal.adapters.classifier.Classifier",
     "http": "constal.adapters.http.Http",
+    "browser": "constal.adapters.browser.Browser",
+    "mcp": "constal.adapters.mcp.Mcp",
     "knowledge": "constal.knowledge.adapter.Knowledge",
     "model": "constal.adapters.providers.Provider",
     "local": "constal.adapters.local.LocalModel",
 }
-CONSTAL_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+CONSTAL_EMBEDDING_MODEL = os.environ.get("CONSTAL_EMBEDDING_MODEL") or "Xenova/all-MiniLM-L6-v2"
+CONSTAL_EMBEDDING_KEY = os.environ.get("CONSTAL_EMBEDDING_KEY", "")
+try:
+    CONSTAL_RELEVANCE = float(os.environ.get("CONSTAL_RELEVANCE") or 0)
+except ValueError:
+    raise ImproperlyConfigured("CONSTAL_RELEVANCE must be a number, such as 0.4.") from None
 CONSTAL_LEASE_SECONDS = float(os.environ.get("CONSTAL_LEASE_SECONDS", "10"))

@@ -7,6 +7,7 @@ from ninja import NinjaAPI
 from channels_app import api as conversations
 from channels_app import views as widget
 from channels_app.consumers import ConversationSocket
+from constal.api import routes as management
 from constal.console import urls as console
 from constal.lib import web
 
@@ -27,6 +28,7 @@ def ready(request: HttpRequest) -> HttpResponse:
 api = NinjaAPI(title="Constal", version="1", parser=web.JsonParser(), docs_url=None)
 web.explain_errors(api)
 api.add_router("", conversations.router)
+api.add_router("", management.router)
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="console:inbox")),
@@ -37,6 +39,7 @@ urlpatterns = [
     path("api/v1/", api.urls),
     re_path(r"^api/", web.no_such_route),
     path("console/", include(console)),
+    path("console/", include(console.allauth)),
 ]
 sockets = [
     path("api/v1/conversations/<slug:conversation>/socket", ConversationSocket.as_asgi()),

@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+from constal.cli import lines
 from constal.lib.errors import Refusal
 
 
@@ -13,6 +14,28 @@ def _port(text: str) -> int:
     if not text.isdigit() or int(text) > 65535:
         raise argparse.ArgumentTypeError(f"{text!r} is not a port number")
     return int(text)
+
+
+def _knowledge_commands(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.set_defaults(handler=f"knowledge.{handler}")
+        added.add_argument("--base", required=True, metavar="NAME")
+        added.add_argument("--tenant", default="default")
+        return added
+
+    importing = command("import", "import_source", "add a folder, file or site to a base, or refresh it")
+    importing.add_argument("source", metavar="PATH_OR_URL")
+    importing.add_argument("--url", help="the address under which customers can read a folder's files")
+    importing.add_argument("--refresh-hours", type=int, default=24, help="for a site; 0 is never")
+    importing.add_argument("--allow-private", action="store_true", help="for a site on a private network")
+    search = command("search", "search", "search a base as a conversation does")
+    search.add_argument("--staff", action="store_true", help="include staff-only articles")
+    lines.add_arguments(search)
+    command("sources", "sources", "list a base's sources")
+    command("remove", "remove", "remove a source and its articles").add_argument("source", type=int, metavar="ID")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -69,10 +92,24 @@ def _parser() -> argparse.ArgumentParser:
     stop.add_argument("--undo", action="store_true", help="let it run again")
     stop.add_argument("--tenant")
 
-    staff = command("staff", "configuring.staff", "add a staff member, or reset one's password, and print the password")
+    knowledge = commands.add_parser("knowledge", help="import and search knowledge bases")
+    _knowledge_commands(knowledge)
+
+    route = command("route", "classifying.route", "pick a destination for a message, from examples")
+    route.add_argument("--examples", type=Path, required=True, metavar="FILE.csv", help="columns: text, destination")
+    lines.add_arguments(route)
+
+    lines.add_arguments(command("triage", "classifying.triage", "say whether a message triggers a handoff"))
+
+    tenant = command("tenant", "people.tenant", "create a tenant")
+    tenant.add_argument("name", help="as it stands in manifests and CRNs")
+    tenant.add_argument("--title", help="as the console shows it")
+
+    staff = command("staff", "people.staff", "add a staff member, or reset one's password, and print the password")
     staff.add_argument("email")
     staff.add_argument("--name")
-    staff.add_argument("--role", choices=["admin", "approver", "support", "auditor"], default="admin")
+    staff.add_argument("--role", choices=["admin", "approver", "support", "auditor"], help="default: theirs, or admin")
+    staff.add_argument("--reset", action="store_true", help="also remove their two-step and single sign-on")
     staff.add_argument("--tenant", default="default")
 
     django = command("django", "configuring.django", "run one of Django's own commands")

@@ -1,5 +1,4 @@
 import os
-import secrets
 import sys
 from argparse import Namespace
 
@@ -9,7 +8,6 @@ from approvals import changes, switches
 from constal.catalog import credentials, files, stops
 from constal.catalog.manifest import Manifest
 from constal.lib.errors import Invalid, NotFound
-from constal.tenants.actions import add_member
 from constal.tenants.models import Tenant
 from runs import deploying
 
@@ -54,14 +52,6 @@ def switch(options: Namespace) -> None:
     act = switches.restart if options.undo else switches.stop
     act(_tenant(options.tenant), None, options.deployment, options.tool or stops.AGENT)
     print(f"{options.tool or options.deployment} is {'running again' if options.undo else 'stopped'}.")
-
-
-def staff(options: Namespace) -> None:
-    with files.place("--tenant"):
-        deploying.apply(Manifest(tenant=options.tenant), {})
-    password = secrets.token_urlsafe(12)
-    add_member(options.tenant, options.email, options.name or options.email.partition("@")[0], options.role, password)
-    print(f"{options.email} ({options.role}) signs in with the password {password}")
 
 
 def django(options: Namespace) -> None:

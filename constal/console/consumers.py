@@ -9,8 +9,8 @@ from django.contrib import auth
 from django.http import HttpRequest, parse_cookie
 from django.http.request import split_domain_port, validate_host
 
-from approvals import queries
 from constal.sdk.values import Json
+from constal.tenants import sign_in
 from runs import live
 from runs.queries import open_sessions
 
@@ -70,9 +70,9 @@ def _same_origin(headers: dict[str, str]) -> bool:
 
 @database_sync_to_async  # type: ignore[untyped-decorator]
 def _tenant_of(session_key: str | None) -> str | None:
-    """Read afresh each time, so that a sign-out, a new password or a removal ends the socket."""
+    """Read afresh each time, so that a sign-out, a new password, a removal or a switch ends the socket."""
     request = HttpRequest()
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
     user = auth.get_user(request)
-    member = queries.member_of(user) if user.is_authenticated else None
+    member = sign_in.current_member(request, user) if user.is_authenticated else None
     return member.tenant_id if member else None

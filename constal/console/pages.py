@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
+from cryptography.exceptions import InvalidTag
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
@@ -12,8 +13,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from approvals import queries
-from constal.lib.errors import Forbidden, NotFound, Refusal, Unauthenticated
+from constal.lib.errors import Conflict, Forbidden, NotFound, Refusal, Unauthenticated
+from constal.tenants import sign_in
 from constal.tenants.models import Member
+from constal.tenants.queries import memberships
 
 P = ParamSpec("P")
 View = Callable[..., HttpResponse]
@@ -33,6 +36,24 @@ def staff(method: str) -> Callable[[Callable[Concatenate[HttpRequest, Member, P]
                 return view(request, _member(request), *args, **kwargs)
             except Refusal as refusal:
                 return _refused(request, refusal)
+            except InvalidTag:
+                return _refused(request, Conflict("A record on this page is damaged and cannot be unsealed."))
+
+        return never_cache(require_http_methods([method])(guarded))
+
+    return decorate
+
+
+def anyone(method: str) -> Callable[[View], View]:
+    """The view needs no sign-in, and may raise a Refusal."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest, /, **kwargs: Any) -> HttpResponse:
+            try:
+                return view(request, **kwargs)
+            except Refusal as refusal:
+                return _refused(request, refusal)
 
         return never_cache(require_http_methods([method])(guarded))
 
@@ -42,9 +63,14 @@ def staff(method: str) -> Callable[[Callable[Concatenate[HttpRequest, Member, P]
 def _member(request: HttpRequest) -> Member:
     if not request.user.is_authenticated:
         raise Unauthenticated("You are signed out. Sign in again in another tab to keep what you have typed here.")
-    if (member := queries.member_of(request.user)) is None:
+    member = sign_in.current_member(request, request.user)
+    if member and request.headers.get("Constal-Tenant", member.tenant_id) == member.tenant_id:
+        return member
+    if not memberships(request.user).exists():
         raise Forbidden("Your account is not on any organisation's staff.")
-    return member
+    if request.method != "GET" or _from_htmx(request):
+        raise Forbidden("You are no longer working in the organisation that this page is for. Reload it.")
+    return member or sign_in.switch(request, request.user)
 
 
 def _from_htmx(request: HttpRequest) -> bool:

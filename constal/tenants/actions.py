@@ -15,7 +15,7 @@ from constal.tenants import queries, tokens
 from constal.tenants.models import ApiKey, AuditEntry, Invitation, Member, Role, Tenant, User
 
 INVITATION_DAYS = 7
-_MAX_NAME, _MAX_EMAIL = 100, 254
+_MAX_NAME, _MAX_EMAIL, _MAX_PASSWORD = 100, 254, 256
 _READS = ("configuration:read", "approvals:read", "runs:read")
 _SCOPES_OF: dict[str, tuple[str, ...]] = {
     Role.AUDITOR: (*_READS, "people:read", "audit:read"),
@@ -56,6 +56,15 @@ def checked_email(email: str) -> str:
     return email.lower()
 
 
+def check_password(password: str, user: User) -> None:
+    if len(password) > _MAX_PASSWORD or "\0" in password:
+        raise Invalid(f"A password has up to {_MAX_PASSWORD} characters, and no NUL.")
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise Invalid(" ".join(error.messages)) from None
+
+
 def _lock(tenant: str) -> None:
     Tenant.objects.select_for_update(no_key=True).get(id=tenant)
 
@@ -74,6 +83,15 @@ def ensure_tenant(tenant: str, name: str = "") -> Tenant:
     return Tenant.objects.get_or_create(id=tenant, defaults=defaults)[0]
 
 
+def create_tenant(tenant: str, name: str) -> Tenant:
+    with transaction.atomic():
+        if Tenant.objects.filter(id=tenant).exists():
+            raise Conflict(f'There is already a tenant "{tenant}".')
+        created = ensure_tenant(tenant, checked_name(name))
+        audit(tenant, None, "tenant.created", tenant)
+    return created
+
+
 def add_member(tenant: str, email: str, name: str, role: str, password: str | None) -> Member:
     """For the installation's operator. An existing user keeps their name and, unless one is given, their password."""
     user = User.objects.filter(email=email.lower()).first() or User(email=email.lower(), name=name)
@@ -81,8 +99,10 @@ def add_member(tenant: str, email: str, name: str, role: str, password: str | No
         user.set_password(password)
     with transaction.atomic():
         user.save()
+        known = queries.memberships(user).filter(tenant_id=tenant, role=role).exists()
         member = _enrol(tenant, user, role)
-        audit(tenant, None, "member.added", str(member.pk), role)
+        if not known:
+            audit(tenant, None, "member.added", str(member.pk), role)
     return member
 
 
@@ -143,11 +163,8 @@ def accept(invitation: Invitation, user: User) -> Member:
 def sign_up(invitation: Invitation, name: str, password: str | None) -> Member:
     """Accept with a new account. One that signs in through a provider has no password."""
     user = User(email=invitation.email, name=checked_name(name))
-    try:
-        if password is not None:
-            validate_password(password, user)
-    except ValidationError as error:
-        raise Invalid(" ".join(error.messages)) from None
+    if password is not None:
+        check_password(password, user)
     user.set_password(password)
     try:
         with transaction.atomic():

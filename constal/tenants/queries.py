@@ -59,7 +59,7 @@ def keys(by: Member) -> list[ApiKey]:
 @dataclass(frozen=True)
 class AuditFilter:
     action: str = ""
-    """Such as "run.cancel", or "run" for every action on runs."""
+    """Such as "run.cancelled", or "run" for every action on runs."""
     member: int | None = None
     """A person's entries include those of their API keys."""
     since: date | None = None

@@ -14,6 +14,7 @@ function report(sentence = "") {
 const explain = (xhr) => {
   if (xhr.getResponseHeader("Content-Type")?.startsWith("text/plain")) return xhr.responseText;
   if (xhr.status === 413) return "That is too long to send.";
+  if (xhr.status === 403) return "This form has expired. Copy what you typed, and reload the page.";
   return `${xhr.status ? "The server could not do that" : "The server cannot be reached"}. What you typed is kept.`;
 };
 
@@ -34,7 +35,7 @@ on("htmx:afterRequest", ({ detail: { xhr, elt, successful, requestConfig } }) =>
   } else if (elt.matches(".composer")) {
     sent(elt, requestConfig.parameters.text);
   } else {
-    elt.reset();
+    elt.reset?.(); // A form that its answer replaced reports through its parent.
   }
 });
 
