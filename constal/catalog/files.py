@@ -4,6 +4,7 @@ import json
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,9 @@ def as_toml(manifest: Manifest) -> str:
             holder.update({key: json.dumps(holder[key]) for key in _FREE_FORM if _holds_null(holder.get(key, 0))})
     for deployment in data.get("deployments", {}).values():
         bindings = deployment.get("bindings", {})
-        bindings.update({name: spec["resource"] for name, spec in bindings.items() if spec.keys() == {"resource"}})
+        # TOML writes plain values before tables, so shortening a later one would change their order.
+        for name, spec in list(takewhile(lambda item: item[1].keys() == {"resource"}, bindings.items())):
+            bindings[name] = spec["resource"]
     return tomli_w.dumps(data, multiline_strings="\\r" not in json.dumps(data))
 
 

@@ -21,7 +21,21 @@ def _free_form(given: object) -> object:
     value = json.loads(given) if isinstance(given, str) else given
     if fault := schemas.fault({}, value):
         raise ValueError(fault)
-    return canonical.plain(value)
+    return _tables_last(canonical.plain(value))
+
+
+def _tables_last(value: object) -> object:
+    """The order that TOML gives, so that applying an export is no change. A form's fields are all tables."""
+    if isinstance(value, list):
+        return [_tables_last(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+
+    def rank(key: str) -> tuple[bool, bool]:
+        item = value[key]
+        return isinstance(item, dict), isinstance(item, list) and any(isinstance(each, dict) for each in item)
+
+    return {key: _tables_last(value[key]) for key in sorted(value, key=rank)}
 
 
 Free = Annotated[Json, BeforeValidator(_free_form)]
