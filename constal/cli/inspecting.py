@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 
+from constal.adapters import openapi
 from constal.catalog import files
 from constal.catalog.manifest import Manifest
 from constal.lib.errors import Invalid
@@ -33,7 +34,7 @@ def _worded(decision: Decision) -> str:
 def import_openapi(options: Namespace) -> None:
     try:
         with options.file.open("rb") as stream:
-            document = stream.read(files.MAX_BYTES + 1)
+            document = stream.read(openapi.MAX_BYTES + 1)
     except OSError as error:
         raise Invalid(f"{options.file}: {error.strerror}") from None
     spec, skipped = resources.described(document, options.url, allow_private=options.allow_private)

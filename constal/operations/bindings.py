@@ -34,7 +34,7 @@ class Resolution:
 
 def resolve_for(by: Member, deployment: str, customer: str | None, principal: str | None, claims: Json) -> Resolution:
     """On the live revision. With no customer, the caller is a visitor."""
-    require(by, Role.ADMIN)
+    require(by, Role.AUDITOR)
     if not customer and (principal or claims):
         raise Invalid("A visitor has no principal or claims. Name the customer.")
     if fault := schemas.fault({"type": "object"}, claims):
