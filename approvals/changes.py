@@ -189,8 +189,12 @@ def review(by: Member, change_id: int, *, approved: bool) -> Change:
 
 def diff(change: Change) -> str:
     """Against the revision that it was made on, as a unified diff of TOML. `secret_names` lists the secrets it sets."""
-    before, after = (files.as_toml(deploying.manifest_of(change.tenant_id, side)) for side in (change.base, change))
-    return "".join(difflib.unified_diff(before.splitlines(True), after.splitlines(True), "before", "after", n=6))
+    return difference(*(deploying.manifest_of(change.tenant_id, side) for side in (change.base, change)))
+
+
+def difference(before: Manifest, after: Manifest) -> str:
+    old, new = (files.as_toml(side).splitlines(True) for side in (before, after))
+    return "".join(difflib.unified_diff(old, new, "before", "after", n=6))
 
 
 def revoke_credential(by: Member, name: str) -> None:

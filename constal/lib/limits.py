@@ -1,10 +1,17 @@
 """Refusing an oversized request before Django spools its body to disk."""
 
+import re
 from typing import Any
 
-from django.conf import settings
-
 from constal.lib import canonical
+
+MAX_BODY = 256 * 1024
+MAX_UPLOAD = 8 * 1024 * 1024 + MAX_BODY
+"""A manifest or OpenAPI document of 8 MB, and the rest of its request."""
+_UPLOADS = re.compile(
+    r"/console/settings/.*"
+    r"|/api/v1/configuration((/preview)?(\.toml)?|/resources/[^/]+(/openapi)?|/deployments/[^/]+)"
+)
 
 
 class _Overflow(Exception):
@@ -13,7 +20,7 @@ class _Overflow(Exception):
 
 def limit_body(application: Any) -> Any:
     async def limited(scope: Any, receive: Any, send: Any) -> None:
-        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        limit = MAX_UPLOAD if _UPLOADS.fullmatch(scope["path"]) else MAX_BODY
         seen = 0
 
         async def counted() -> Any:
@@ -30,7 +37,7 @@ def limit_body(application: Any) -> Any:
             await send(
                 {"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"application/json")]}
             )
-            body = canonical.encode({"detail": f"The body is larger than {limit // 1024} KB."})
+            body = canonical.encode({"detail": f"The body is larger than {limit // 1024:,} KB."})
             await send({"type": "http.response.body", "body": body})
 
     return limited

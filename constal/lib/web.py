@@ -69,7 +69,9 @@ def explain_errors(api: NinjaAPI) -> None:
         return _error(cause.status if isinstance(cause, Refusal) else cause.status_code, str(cause))
 
     def invalid(request: HttpRequest, error: Any) -> HttpResponse:
-        return _error(422, "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors))
+        # A body's faults begin with "body" and the name of the route's parameter.
+        faults = [(fault["loc"][2:] or fault["loc"][-1:], fault["msg"]) for fault in error.errors[:10]]
+        return _error(422, "; ".join(f"{'.'.join(map(str, place))}: {message}" for place, message in faults))
 
     api.add_exception_handler(Refusal, refused)
     api.add_exception_handler(HttpError, refused)
