@@ -1,10 +1,12 @@
 """Reading sessions and runs for people. Each function makes a fixed number of queries."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
+from cryptography.exceptions import InvalidTag
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 
 from constal.lib.errors import NotFound
@@ -15,8 +17,11 @@ from runs.sessions import OpenSession
 
 T = TypeVar("T")
 U = TypeVar("U")
+V = TypeVar("V")
 PAGE = 50
 ENTRIES = 200
+_CLOSINGS = ("wait_closed", "approval_closed")
+"""They only tell a client to change a card that it has drawn."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,13 @@ class Page(Generic[T]):
 
     def map(self, change: Callable[[T], U]) -> "Page[U]":
         return Page([change(item) for item in self.items], self.next)
+
+    def join(self, column: str, found: Mapping[str, V], make: Callable[[T, V], U]) -> "Page[U]":
+        """Pair each row with what was found for one of its columns. A row with nothing is left out."""
+        keys = [getattr(row, column) for row in self.items]
+        return Page(
+            [make(row, found[key]) for row, key in zip(self.items, keys, strict=True) if key in found], self.next
+        )
 
 
 def page_of(rows: QuerySet[Any], after: str = "", *, oldest_first: bool = False) -> Page[Any]:
@@ -41,9 +53,13 @@ def page_of(rows: QuerySet[Any], after: str = "", *, oldest_first: bool = False)
 
 
 def open_sessions(tenant: str, ids: Iterable[str]) -> dict[str, OpenSession]:
-    wanted = list(set(ids))
-    rows = store.read_sessions(wanted) if wanted else []
-    return {row.id: sessions.unseal(row) for row in rows if row.tenant == tenant}
+    """One whose key is damaged is left out, so that it does not take a whole list with it."""
+    wanted, opened = list(set(ids)), {}
+    for row in store.read_sessions(wanted) if wanted else []:
+        with suppress(InvalidTag):
+            if row.tenant == tenant:
+                opened[row.id] = sessions.unseal(row)
+    return opened
 
 
 @dataclass(frozen=True)
@@ -56,7 +72,7 @@ class Preview:
 def previews(tenant: str, ids: Collection[str]) -> dict[str, Preview]:
     opened = open_sessions(tenant, ids)
     last = LedgerEntry.of(tenant).filter(session_id=OuterRef("id"), kind="message").order_by("-seq")[:1]
-    rows = Session.of(tenant).filter(id__in=ids)
+    rows = Session.of(tenant).filter(id__in=opened)
     rows = rows.annotate(seq=Subquery(last.values("seq")), sealed=Subquery(last.values("sealed")))
     return {
         name: Preview(opened[name], started_at, opened[name].key.open(sealed, ledger.place(seq)) if seq else None)
@@ -67,7 +83,7 @@ def previews(tenant: str, ids: Collection[str]) -> dict[str, Preview]:
 def conversations(tenant: str, after: str = "") -> Page[Preview]:
     page = page_of(Session.of(tenant).filter(channel__isnull=False).only("id"), after)
     found = previews(tenant, [row.id for row in page.items])
-    return page.map(lambda row: found[row.id])
+    return page.join("id", found, lambda row, preview: preview)
 
 
 @dataclass(frozen=True)
@@ -80,9 +96,7 @@ class Line:
 
     @property
     def citations(self) -> list[Json]:
-        """Agent code can pass anything as its citations."""
-        given = self.entry.data.get("citations") if self.entry.kind == "message" else None
-        return [item for item in given if isinstance(item, dict)] if isinstance(given, list) else []
+        return self.entry.data.get("citations", []) if self.entry.kind == "message" else []
 
 
 @dataclass(frozen=True)
@@ -101,7 +115,7 @@ def thread(session: OpenSession, after: int | None = None) -> Thread:
     cards = {entry.seq: entry.data["wait"] for entry in entries if entry.kind in ("confirmation", "form")}
     waits = Wait.of(session.tenant).defer("sealed_question").in_bulk(cards.values())
     ends = {seq: (waits[wait].status, answer_to(session, waits[wait])) for seq, wait in cards.items() if wait in waits}
-    lines = [Line(entry, *ends.get(entry.seq, ())) for entry in entries if entry.kind != "wait_closed"]
+    lines = [Line(entry, *ends.get(entry.seq, ())) for entry in entries if entry.kind not in _CLOSINGS]
     later = entries[-1].seq if entries and entries[-1].seq < last else None
     return Thread(lines, after, max(after - ENTRIES, 0) if after else None, later)
 
@@ -140,7 +154,7 @@ def runs(tenant: str, after: str = "", *, status: str = "", session: str = "") -
     wanted = {name: value for name, value in {"status": status, "session_id": session}.items() if value}
     page = page_of(Run.of(tenant).filter(**wanted), after)
     opened = open_sessions(tenant, (row.session_id for row in page.items))
-    return page.map(lambda row: OpenRun(row, opened[row.session_id]))
+    return page.join("session_id", opened, OpenRun)
 
 
 def troubled_runs(tenant: str) -> dict[str, int]:
