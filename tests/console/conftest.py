@@ -1,0 +1,76 @@
+"""pytest may load this before Django is set up, so the fixtures import what needs it."""
+
+import html
+import re
+
+import pytest
+from django.test import Client
+
+from tests.servers import serving
+
+HTMX = {"HX-Request": "true"}
+
+
+def client_of(member=None, **options):
+    client = Client(HTTP_HOST="localhost", **options)
+    if member:
+        client.force_login(member.user)
+    return client
+
+
+def words(response, status=200):
+    """What a person reads on the page."""
+    assert response.status_code == status, response.text
+    return " ".join(html.unescape(re.sub("<[^>]+>", " ", response.text)).split())
+
+
+def buttons(response):
+    return re.findall(r"<button[^>]*>([\w ]+)</button>", response.text)
+
+
+@pytest.fixture(scope="module")
+def url():
+    """The web process without its executor, since each harness has its own."""
+    from constal.asgi import application
+    from runs import live
+
+    async def app(scope, receive, send):
+        if scope["type"] != "lifespan":
+            return await application(scope, receive, send)
+        async with live.publishing():
+            for phase in ("startup", "shutdown"):
+                await receive()
+                await send({"type": f"lifespan.{phase}.complete"})
+        return None
+
+    with serving(app, lifespan="on") as address:
+        yield address
+
+
+@pytest.fixture
+def desk(harness):
+    from tests.console.desk import Desk
+
+    return Desk(harness)
+
+
+@pytest.fixture
+def owner(desk):
+    return client_of(desk.member("admin"))
+
+
+@pytest.fixture
+def teammate(desk):
+    return client_of(desk.member("support"))
+
+
+@pytest.fixture
+def auditor(desk):
+    return client_of(desk.member("auditor"))
+
+
+@pytest.fixture
+def outsider(tenant):
+    from constal.tenants.actions import add_member
+
+    return client_of(add_member(tenant, f"admin@{tenant}.example", "Otto", "admin", None))
