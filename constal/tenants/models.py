@@ -29,7 +29,7 @@ class TenantOwned(models.Model):
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+", db_index=False)
 
-    unscoped: ClassVar[models.Manager[Self]] = models.Manager()  # type: ignore[no-redef]
+    unscoped: ClassVar[models.Manager[Self]] = models.Manager()  # type: ignore[no-redef, unused-ignore]
 
     class Meta:
         abstract = True
