@@ -177,3 +177,13 @@ def test_the_manifest_describes_the_shop_as_it_is(shop):
         )
         jsonschema.validate(response.raise_for_status().json(), operation.output)
         assert all(slot in response.json() for slot in re.findall(r"\{(\w+)", operation.receipt))
+
+
+def test_the_contact_form_files_a_ticket_only_for_a_signed_in_customer(shop):
+    form = {"subject": "Zipper", "details": "It <sticks>."}
+    assert shop.post("/contact", data=form).headers["location"] == "/"
+    shop.post("/sign-in", data={"customer": MAYA.id})
+    refused = shop.post("/contact", data=form | {"subject": " "})
+    assert refused.status_code == 422 and "It &lt;sticks&gt;." in refused.text and shop.get("/tickets").json() == []
+    assert "Ticket filed" in shop.post("/contact", data=form, follow_redirects=True).text
+    assert [ticket["customer"] for ticket in shop.get("/tickets").json()] == [MAYA.id]

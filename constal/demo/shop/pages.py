@@ -4,13 +4,15 @@ import hmac
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, HTTPException, Request
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import ValidationError
 
-from constal.demo.shop import queries
+from constal.demo.shop import actions, queries
 from constal.demo.shop.config import CUSTOMERS, Config, Customer, find_customer, identity_token
 from constal.demo.shop.database import transaction
 from constal.demo.shop.help import articles
+from constal.demo.shop.schemas import NewTicket
 
 # Cookies ignore ports, so this name must differ from the console's on the same host.
 _COOKIE = "larch_customer"
@@ -47,6 +49,30 @@ def help_article(request: Request, slug: str) -> HTMLResponse:
     if article := articles().get(slug):
         return _page(request, "article.html", article=article)
     return _page(request, "help.html", status=404, articles=articles().values(), missing=True)
+
+
+@router.get("/contact")
+def contact(request: Request, filed: str = "") -> Response:
+    if (customer := _signed_in(request)) is None:
+        return RedirectResponse("/", 303)
+    with transaction(request.app.state.config.database) as db:
+        ticket = next((ticket for ticket in queries.tickets(db, customer.id) if ticket.id == filed), None)
+    return _page(request, "contact.html", filed=ticket, problem="", subject="", details="")
+
+
+@router.post("/contact")
+def file_ticket(
+    request: Request, subject: Annotated[str, Form()] = "", details: Annotated[str, Form()] = ""
+) -> Response:
+    if (customer := _signed_in(request)) is None:
+        return RedirectResponse("/", 303)
+    try:
+        new = NewTicket(customer=customer.id, subject=subject, details=details.replace("\r\n", "\n"))
+    except ValidationError:
+        problem = "Please give a subject of up to 120 characters, and details of up to 2,000."
+        return _page(request, "contact.html", 422, filed=None, problem=problem, subject=subject, details=details)
+    with transaction(request.app.state.config.database) as db:
+        return RedirectResponse(f"/contact?filed={actions.file_ticket(db, new, None).id}", 303)
 
 
 @router.post("/sign-in")
