@@ -254,12 +254,12 @@ class DeploymentSpec(Spec):
 
 
 class QueueSpec(Spec):
-    concurrency: int | None = Field(None, gt=0)
+    concurrency: int | None = Field(None, gt=0, lt=2**31)
     """Runs executing at once, across all workers."""
-    rate: int | None = Field(None, gt=0)
+    rate: int | None = Field(None, gt=0, lt=2**31)
     """Runs started or resumed in any `period` seconds, across all workers."""
     period: Seconds = 1
-    backlog: int = Field(100_000, gt=0)
+    backlog: int = Field(100_000, gt=0, lt=2**31)
     """Runs waiting to execute, past which new events are refused."""
 
 
