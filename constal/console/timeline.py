@@ -22,6 +22,9 @@ class Moment:
     """JSON that is worth reading at once."""
     folded: Json = field(default_factory=dict)
     """JSON or text that is a click away."""
+    screenshot: bool = False
+    raw: Json = field(default_factory=dict)
+    """The entry without its screenshot, which a view of its own serves."""
 
 
 def dollars(cost: float) -> str:
@@ -98,7 +101,7 @@ def _answer(data: Json) -> Moment:
 
 def _intent(data: Json) -> Moment:
     approver = data["approval"] and data["approval"]["by"]
-    rows = {"CRN": data["crn"], "Confirmed by the customer": data["confirmed"], "Approved by": approver}
+    rows = {"CRN": data["crn"], "Confirmed": data["confirmed"], "Approved by": approver}
     return Moment("Intent recorded", rows=rows)
 
 
@@ -174,9 +177,24 @@ def describe(recorded: Recorded) -> tuple[Recorded, Moment]:
         rows = moment.rows | {"Error": data["error"], "Rule": data.get("rule")}
         folded = moment.folded | {"Traceback": data.get("traceback")}
         moment = replace(moment, tone="bad", text=data.get("reason", ""), rows=rows, folded=folded)
+    moment = _with_evidence(moment, data)
     rows = moment.rows | {"Reused from an earlier try": data.get("reused")}
     shown = {label: text for label, value in rows.items() if (text := display.shown(value))}
     return recorded, replace(moment, rows=shown, values=_present(moment.values), folded=_present(moment.folded))
+
+
+def screenshot_in(data: Json) -> str | None:
+    """A base64 JPEG. A settlement's evidence is a person's words, and has none."""
+    found = display.pick(data, "evidence.screenshot")
+    return found if isinstance(found, str) else None
+
+
+def _with_evidence(moment: Moment, data: Json) -> Moment:
+    if not isinstance(data.get("evidence"), dict):
+        return replace(moment, raw=data)
+    rest = {name: value for name, value in data["evidence"].items() if name != "screenshot"}
+    values = moment.values | {"Evidence": rest or None}
+    return replace(moment, values=values, screenshot=bool(screenshot_in(data)), raw=data | {"evidence": rest})
 
 
 def _present(values: Json) -> dict[str, Any]:

@@ -75,7 +75,7 @@ class Fake:
         if call.operation not in self._handlers:
             return Refused(f"The fake has no function for {call.operation}.")
         result = await _result_of(self._handlers[call.operation], call)
-        return result if isinstance(result, Refused | Unknown) else Done(result)
+        return result if isinstance(result, Done | Refused | Unknown) else Done(result)
 
 
 async def _result_of(function: Callable[[Any], Any], argument: object) -> Any:

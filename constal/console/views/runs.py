@@ -1,3 +1,5 @@
+import base64
+
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
@@ -5,11 +7,22 @@ from approvals.actions import require
 from constal.console import pages, timeline
 from constal.lib.errors import Invalid, NotFound
 from constal.tenants.models import Member, Role
-from runs import controls, queries, registry
+from runs import controls, journal, queries, registry
 from runs.models import Run
 
 Status = Run.Status
-_FILTERS = ("parked", "failed", "paused", "suspended", "running", "queued", "behind", "completed", "cancelled")
+_FILTERS = (
+    "parked",
+    "failed",
+    "paused",
+    "stopped",
+    "suspended",
+    "running",
+    "queued",
+    "behind",
+    "completed",
+    "cancelled",
+)
 _PLAIN_CONTROLS = {"pause": controls.pause, "resume": controls.resume, "cancel": controls.cancel}
 _MAX_VERSION = 64
 
@@ -27,7 +40,7 @@ def index(request: HttpRequest, member: Member) -> HttpResponse:
 def show(request: HttpRequest, member: Member, run_id: str) -> HttpResponse:
     run = queries.run(member.tenant_id, run_id)
     after = pages.position(request, "after") or 0
-    journal, retry = queries.journal_of(run, after), queries.retry_of(run)
+    entries, retry = queries.journal_of(run, after), queries.retry_of(run)
     return pages.page(
         request,
         member,
@@ -37,11 +50,24 @@ def show(request: HttpRequest, member: Member, run_id: str) -> HttpResponse:
         session=run.session,
         retry=retry,
         staff_roles=Role.values,
-        listed=journal.map(timeline.describe),
-        spent=None if after or journal.next else timeline.spent(journal.items),
+        listed=entries.map(timeline.describe),
+        spent=None if after or entries.next else timeline.spent(entries.items),
         controls=_offered(run.row, retried=retry is not None) if member.acts_as(Role.ADMIN) else [],
         versions=[version for agent, version in registry.configured() if agent == run.row.agent],
     )
+
+
+@pages.staff("GET")
+def screenshot(request: HttpRequest, member: Member, run_id: str, seq: str) -> HttpResponse:
+    run = queries.run(member.tenant_id, run_id)
+    found = [entry for entry, _ in journal.read(run.session, run_id, int(seq) - 1, 1) if entry.seq == int(seq)]
+    try:
+        image = base64.b64decode(timeline.screenshot_in(found[0].data) or "") if found else b""
+    except ValueError:
+        image = b""
+    if not image:
+        raise NotFound("There is no such screenshot.")
+    return HttpResponse(image, "image/jpeg")
 
 
 def _offered(run: Run, *, retried: bool) -> list[str]:

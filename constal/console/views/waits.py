@@ -21,9 +21,11 @@ def show(request: HttpRequest, member: Member, section: str, wait_id: str | None
 
 def _opened(member: Member, wait_id: str) -> dict[str, Any]:
     wait = queries.wait(member.tenant_id, wait_id)
-    may_answer = wait.row.status == Wait.Status.OPEN and member.acts_as(wait.row.audience)
+    own = actions.is_own(member, wait.session.principal)
+    may_answer = wait.row.status == Wait.Status.OPEN and member.acts_as(wait.row.audience) and not own
     return {
         "wait": wait,
+        "own": own,
         "session": wait.session,
         "form": AnswerForm.of(wait.content["schema"]) if may_answer else None,
         "attempts": queries.attempts(wait) if wait.row.kind == Wait.Kind.SETTLEMENT else [],
