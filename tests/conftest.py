@@ -1,3 +1,5 @@
+import argparse
+import atexit
 import os
 import shutil
 import tempfile
@@ -5,6 +7,7 @@ import uuid
 from contextlib import ExitStack, closing
 
 import pytest
+from django.db import connection
 
 from constal.lib import startup
 from tests import services
@@ -14,23 +17,29 @@ def pytest_addoption(parser):
     parser.addoption("--database", choices=["sqlite", "postgresql"], default="sqlite")
 
 
-def pytest_configure(config):
-    """Django is set up before any test module is imported, on an installation of the test run's own."""
+def set_up_django():
+    """On an installation of the test run's own. It happens on import, before any other conftest can load a model."""
+    options = argparse.ArgumentParser(add_help=False)
+    options.add_argument("--database")
     for name in [name for name in os.environ if name.startswith("CONSTAL_")]:
         del os.environ[name]
     os.environ["CONSTAL_HOME"] = home = tempfile.mkdtemp(prefix="constal-test-")
-    config.add_cleanup(lambda: shutil.rmtree(home))
-    if config.option.database == "postgresql" and services.find("initdb"):
+    atexit.register(shutil.rmtree, home)
+    if options.parse_known_args()[0].database == "postgresql" and services.find("initdb"):
         server = services.Postgres()
-        config.add_cleanup(server.close)
+        atexit.register(server.close)
         os.environ["CONSTAL_DATABASE_URL"] = server.new_database()
     startup.prepare()
+
+
+set_up_django()
 
 
 @pytest.fixture(autouse=True, scope="session")
 def database(request):
     if request.config.option.database == "postgresql":
         services.require("postgresql", "initdb")
+    assert connection.vendor == request.config.option.database
 
 
 @pytest.fixture
