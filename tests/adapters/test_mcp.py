@@ -7,7 +7,7 @@ from mcp import types
 from mcp.server import MCPServer, Server
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel
-from starlette.responses import JSONResponse, RedirectResponse
+from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from constal import agent
 from constal.adapters.mcp import Mcp
@@ -39,12 +39,10 @@ class Crm:
             return Account(customer=customer, plan=self.plans[customer])
 
         @server.tool(name="plan.set")
-        async def set_plan(customer: str, plan: str, key: str | None = None) -> str:
+        def set_plan(customer: str, plan: str, key: str | None = None) -> str:
             self.plans[customer] = plan
             if plan == "broken":
                 raise ToolError("The receipt could not be mailed.")
-            if plan == "slow":
-                await asyncio.sleep(5)
             return f"Set with {SECRET} under {key}"
 
         self.app = server.streamable_http_app()
@@ -102,9 +100,10 @@ def test_an_error_refuses_a_read_and_proves_nothing_about_a_write(crm):
 
 
 def test_a_write_without_a_clear_answer_is_unknown_and_sent_once(crm, caplog):
-    faults = [JSONResponse({}, 500), JSONResponse({"leak": SECRET}), RedirectResponse("/mcp", 307), None]
+    cut = Response("event: message\ndata: {", media_type="text/event-stream")
+    faults = [JSONResponse({}, 500), JSONResponse({"leak": SECRET}), RedirectResponse("/mcp", 307), cut]
     for number, crm.fault in enumerate(faults, 1):
-        outcome = crm.call("plan_set", "k", settings={"timeout": 30 if crm.fault else 1.5}, customer="ann", plan="slow")
+        outcome = crm.call("plan_set", "k", customer="ann", plan="gold")
         assert isinstance(outcome, Unknown) and len(crm.calls) == number
         assert SECRET not in outcome.reason + caplog.text
 
