@@ -82,7 +82,9 @@ class Executor:
         self.join()
 
     def join(self) -> None:
-        self._thread.join()
+        """In short waits: a signal that the kernel gives to another thread does not interrupt this one."""
+        while self._thread.is_alive():
+            self._thread.join(0.05)
 
     @property
     def busy(self) -> bool:
