@@ -11,7 +11,7 @@ from constal.sdk.values import Principal
 from constal.tenants.actions import audit
 from constal.tenants.actions import require as require
 from constal.tenants.models import Member, Role
-from runs import effects, events, handoffs, sessions, waits
+from runs import effects, episodes, events, handoffs, sessions, waits
 from runs.models import Handoff, Wait
 from runs.sessions import OpenSession
 
@@ -69,8 +69,8 @@ def _require_holder(member: Member, handoff: Handoff) -> None:
 def claim(member: Member, session_id: str) -> None:
     with _open_handoff(member, session_id) as (session, handoff):
         if handoff.assignee is None:
-            handoff.assignee = member
-            handoff.save(update_fields=["assignee"])
+            handoff.assignee, handoff.due_at = member, None
+            handoff.save(update_fields=["assignee", "due_at"])
             handoffs.announce(session, "claimed", f"{member.user.name} has joined the conversation.")
             audit(member.tenant_id, member, "handoff.claimed", handoff.id)
         _require_holder(member, handoff)
@@ -90,3 +90,15 @@ def hand_back(member: Member, session_id: str) -> None:
             _require_holder(member, handoff)
         handoffs.hand_back(session)
         audit(member.tenant_id, member, "handoff.returned", handoff.id)
+
+
+def resolve(member: Member, session_id: str) -> None:
+    """End the conversation. If the customer writes again, the assistant answers in a linked one."""
+    with _open_handoff(member, session_id) as (session, handoff):
+        _require_holder(member, handoff)
+        if episodes.unfinished(session):
+            raise Conflict("A request in this conversation is still waiting. Decide it first.")
+        handoffs.release(session)
+        handoffs.announce(session, "resolved", f"{member.user.name} has marked this conversation as resolved.")
+        episodes.close(session, episodes.Disposition.RESOLVED)
+        audit(member.tenant_id, member, "handoff.resolved", handoff.id)

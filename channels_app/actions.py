@@ -46,9 +46,7 @@ def resume_conversation(session_id: str, identity_token: str | None) -> dict[str
 
 def send_message(session: OpenSession, event_id: str, text: str) -> int:
     channel = find_channel(session.channel or "")
-    return events.receive_message(
-        session, events.job_for(pinned.active(session.tenant, channel.spec.deployment)), event_id, text
-    )
+    return events.receive_message(session, pinned.active(session.tenant, channel.spec.deployment), event_id, text)
 
 
 def _customers_wait(session: OpenSession, wait_id: str) -> Wait:

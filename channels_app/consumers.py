@@ -92,7 +92,7 @@ class ConversationSocket(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             for event in events:
                 self.position = event["seq"]
                 if event["type"] == "handoff":
-                    self.held = event["status"] != "returned"
+                    self.held = event["status"] not in ("returned", "resolved")
                 await self.send_json(event)
 
     async def draft(self, hint: Json) -> None:

@@ -3,7 +3,7 @@ from runs import ledger
 from runs.sessions import OpenSession
 
 PAGE = 500
-_INTERNAL = ("kind", "effect", "member")
+_INTERNAL = ("kind", "effect", "member", "episode")
 
 
 def events_after(session: OpenSession, after: int) -> tuple[list[Json], bool]:

@@ -164,7 +164,7 @@ LOGGING = {
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},
 }
 
-CONSTAL_AGENTS = ["constal.agents.support", *_listed("CONSTAL_AGENTS")]
+CONSTAL_AGENTS = ["constal.agents.support", "constal.agents.triage", *_listed("CONSTAL_AGENTS")]
 CONSTAL_ADAPTERS = {
     "classifier": "constal.adapters.classifier.Classifier",
     "http": "constal.adapters.http.Http",

@@ -71,6 +71,9 @@ def activate(change: Change, manifest: Manifest, agents: registry.Agents, secret
 
 def _check_agent(deployment: Pinned, agents: registry.Agents, *, changed: bool) -> None:
     spec = deployment.spec
+    for name, route in spec.assistant.routes.items():
+        if changed and route.agent and (route.agent, route.version) not in agents:
+            raise ValueError(f'the route "{name}" names the agent {route.agent} {route.version}, which is not known')
     agent = agents.get((spec.agent, spec.version))
     if agent is None:
         if changed:

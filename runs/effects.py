@@ -162,6 +162,8 @@ def succeed(session: OpenSession, record: Record, value: Any, *, from_service: b
     record.status, record.value = Status.DONE.value, value
     text = display.render(call["receipt"], value) if call["receipt"] and from_service else f"Done: {call['title']}."
     shown = {name: call[name] for name in ("title", "fields", "operation", "arguments")}
+    if from_service and call["reference"]:
+        shown["reference"] = display.render(call["reference"], value)
     ledger.append(session, "receipt", {"kind": "receipt", "text": text, **shown, "effect": record.id})
     return _conclude(session, record)
 

@@ -36,12 +36,12 @@ def end(session: OpenSession, run: str, status: str, result: Json, *, child: boo
         waits.close(session, Wait.unscoped.get(id=join_id(run)), Wait.Status.ANSWERED, ending)
 
 
-def call_for_help(session: OpenSession, reason: str) -> None:
+def call_for_help(session: OpenSession, cause: handoffs.Cause) -> None:
     """A customer whose run cannot go on is told so, and passed to a person."""
     live.staff_work_changed(session.tenant)
     if session.conversation and not session.lock():
         ledger.notify(session, "Sorry, the assistant ran into a problem and could not answer.")
-        handoffs.hand_off(session, reason)
+        handoffs.hand_off(session, cause)
 
 
 def result_of(session: OpenSession, run: Run) -> Json:

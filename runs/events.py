@@ -7,12 +7,12 @@ from django.db import transaction
 from pydantic import PydanticUserError, ValidationError
 
 from constal.catalog.pinned import Pinned
-from constal.lib import ids, schemas
+from constal.lib import clock, ids, schemas
 from constal.lib.errors import Invalid
 from constal.sdk.agents import Agent
 from constal.sdk.values import Principal
 from constal.tenants.models import tenant_key
-from runs import ledger, live, queues, scheduling, sessions, store
+from runs import episodes, ledger, live, queues, scheduling, sessions, store
 from runs.scheduling import Job
 from runs.sessions import OpenSession
 
@@ -61,17 +61,20 @@ def append_once(session: OpenSession, event_id: str, message: dict[str, str]) ->
     return ledger.append(session, "message", {**message, "citations": [], "event_id": event_id}, event=event), True
 
 
-def receive_message(session: OpenSession, job: Job, event_id: str, text: str) -> int:
+def receive_message(session: OpenSession, deployment: Pinned, event_id: str, text: str) -> int:
     """While a person holds the conversation, the message is theirs to answer and no run is made."""
     text = checked_text(text)
+    job = job_for(deployment)
     with transaction.atomic():
         held = session.lock()
         seq, new = append_once(session, event_id, {"role": "customer", "text": text})
+        if new:
+            episodes.ensure_open(session, seq, deployment.spec.assistant.idle_seconds)
         if new and held:
             live.staff_work_changed(session.tenant)
         elif new:
             queues.admit(job.queue)
-            scheduling.create(session, job, {"input": text, "answering": seq})
+            scheduling.create(session, job, {"input": text, "answering": seq, "at": clock.now().timestamp()})
     return seq
 
 

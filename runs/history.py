@@ -4,13 +4,13 @@ from typing import NotRequired, TypedDict
 
 from constal.lib import canonical
 from constal.sdk.values import History, Json, Message
-from runs import ledger, store
+from runs import ledger, store, summaries
 from runs.models import Wait
 from runs.sessions import OpenSession
 
 _SPOKEN = ("message", "notice", "receipt", "handoff")
-_FACTS = ("fact", "receipt")
-KINDS = {"history": (*_SPOKEN, "fact"), "messages": _SPOKEN, "facts": _FACTS}
+_FACTS = ("fact", "receipt", "closed")
+KINDS = {"history": (*_SPOKEN, "fact", "closed"), "messages": _SPOKEN, "facts": _FACTS}
 _BYTES_PER_TOKEN = 4
 _LAST_POSITION = 2**31 - 1
 
@@ -33,6 +33,7 @@ def read(session: OpenSession, view: View) -> History:
     room = view["tokens"] * _BYTES_PER_TOKEN
     kept: list[tuple[str, Json]] = []
     cut: list[int] = []
+    sizes: list[int] = []
     for index, (seq, kind, sealed) in enumerate(rows):
         data = session.key.open(sealed, ledger.place(seq))
         if kind == "message" and data["role"] == "customer" and seq >= (view["answering"] or _LAST_POSITION):
@@ -45,9 +46,16 @@ def read(session: OpenSession, view: View) -> History:
             break
         else:
             room -= size
+            sizes.append(size)
             kept.append((kind, data))
+    summary = summaries.latest(session, rows[0][0]) if cut and view["name"] == "history" else ""
+    if len(summary) > view["tokens"] * _BYTES_PER_TOKEN / 2:
+        summary = ""
+    while len(summary) > room:
+        room += sizes.pop()
+        kept.pop()
     kept.reverse()
-    pending = view["pending"] if "pending" in view else _pending(session)
+    pending = view["pending"] if "pending" in view else open_tasks(session)
     return History(
         messages=tuple(
             Message(data.get("role", "notice"), data["text"])
@@ -56,13 +64,21 @@ def read(session: OpenSession, view: View) -> History:
         ),
         facts=tuple(data for kind, data in kept if kind in _FACTS and view["name"] != "messages"),
         pending=tuple(pending),
+        summary=summary,
         cut=bool(cut),
         view={**view, "position": rows[0][0] if rows else 0, "pending": pending, "cut": cut},
     )
 
 
-def _pending(session: OpenSession) -> list[str]:
+def open_tasks(session: OpenSession) -> list[str]:
     if not session.conversation:
         return []
-    waits = Wait.of(session.tenant).filter(session_id=session.id, status="open", audience="customer")
-    return [session.key.open(sealed, wait)["title"] for wait, sealed in waits.values_list("id", "sealed_question")[:10]]
+    waits = (
+        Wait.of(session.tenant).filter(session_id=session.id, status="open", audience="customer").order_by("created_at")
+    )
+    return [_task(session.key.open(sealed, wait)) for wait, sealed in waits.values_list("id", "sealed_question")[:10]]
+
+
+def _task(shown: Json) -> str:
+    known = ", ".join(f"{row['label']}: {row['value']}" for row in shown["fields"])
+    return summaries.clipped(f"{shown['title']} ({known})" if known else shown["title"], 300)

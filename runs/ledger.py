@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from constal.sdk.values import Json
-from runs import live, store
+from runs import live, store, summaries
 from runs.models import LedgerEntry
 from runs.sessions import OpenSession
+from runs.summaries import place as place
 
 Audience = LedgerEntry.Audience
 
@@ -19,10 +20,6 @@ class Entry:
     data: Json
 
 
-def place(seq: int) -> str:
-    return f"ledger:{seq}"
-
-
 def append(
     session: OpenSession, kind: str, data: Json, audience: str = Audience.CUSTOMER.value, event: str | None = None
 ) -> int:
@@ -30,6 +27,8 @@ def append(
     store.insert_entry(session.tenant, session.id, seq, kind, audience, event, session.key.seal(data, place(seq)))
     if session.conversation:
         live.session_changed(session.id, seq)
+        if seq % summaries.EVERY == 0:
+            append(session, "summary", summaries.fold(session, seq), Audience.AGENT)
     return seq
 
 

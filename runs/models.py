@@ -21,12 +21,43 @@ class Session(TenantOwned):
     sealed_principal = models.BinaryField()
     held = models.BooleanField(db_default=False)
     """Whether it has been handed to a person, who may not have claimed it yet."""
+    open = models.BooleanField(db_default=False)
+    """Whether it has an episode that is still to end."""
     position = models.PositiveIntegerField(db_default=0)
     """The last ledger position given out."""
     created_at = models.DateTimeField()
 
     class Meta:
         indexes = [models.Index(fields=["tenant", "-created_at"], name="session_by_age")]
+
+
+class Episode(TenantOwned):
+    """One conversation in a session. It ends in exactly one disposition."""
+
+    class Disposition(models.TextChoices):
+        RESOLVED = "resolved", "Resolved by staff"
+        HANDED_OFF = "handed_off", "Handed off, then idle"
+        COMPLETED = "completed", "Completed, with a receipt"
+        ANSWERED = "answered", "Answered, then idle"
+        ABANDONED = "abandoned"
+
+    id = models.CharField(primary_key=True, max_length=40)
+    session = models.ForeignKey(Session, models.CASCADE, related_name="+")
+    previous = models.OneToOneField("self", models.CASCADE, null=True, related_name="+")
+    first = models.PositiveIntegerField()
+    last = models.PositiveIntegerField(null=True)
+    """Its first and last positions in the ledger."""
+    disposition = models.CharField(max_length=20, choices=Disposition, default="")
+    idle_seconds = models.FloatField()
+    due_at = models.DateTimeField(null=True)
+    opened_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["session"], condition=Q(closed_at=None), name="one_open_episode")
+        ]
+        indexes = [models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="episode_due")]
 
 
 class LedgerEntry(TenantOwned):
@@ -139,6 +170,8 @@ class Wait(TenantOwned):
         DISMISSED = "dismissed"
         REPLACED = "replaced"
 
+    HELD_REPLY = "held reply"
+
     id = models.CharField(primary_key=True, max_length=40)
     session = models.ForeignKey(Session, models.CASCADE, related_name="+")
     run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_index=False)
@@ -210,6 +243,12 @@ class Handoff(TenantOwned):
     session = models.ForeignKey(Session, models.CASCADE, related_name="+")
     sealed = models.BinaryField()
     """The reason and the summary."""
+    trigger = models.CharField(max_length=50)
+    queue = models.CharField(max_length=50, default="")
+    """The team that it is for, or empty for anyone."""
+    due_at = models.DateTimeField(null=True)
+    """When it escalates, unless it has been claimed."""
+    escalated_at = models.DateTimeField(null=True)
     assignee = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+", db_index=False)
     created_at = models.DateTimeField()
     returned_at = models.DateTimeField(null=True)
@@ -218,4 +257,11 @@ class Handoff(TenantOwned):
         constraints = [
             models.UniqueConstraint(fields=["session"], condition=Q(returned_at=None), name="one_open_handoff")
         ]
-        indexes = [models.Index(fields=["tenant", "created_at"], condition=Q(returned_at=None), name="handoff_open")]
+        indexes = [
+            models.Index(fields=["tenant", "created_at"], condition=Q(returned_at=None), name="handoff_open"),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="handoff_due"),
+        ]
+
+    @property
+    def reference(self) -> str:
+        return f"C-{self.id[-8:].upper()}"

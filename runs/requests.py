@@ -24,9 +24,20 @@ def make_room(session: OpenSession, run: str, question: waits.Question) -> None:
             replaceable = wait.kind == Wait.Kind.CONFIRMATION == question.kind
             if replaceable and wait.run_id != run and waits.content(session, wait)["request"] == content["request"]:
                 waits.close(session, wait, Wait.Status.REPLACED)
+        if form := open_form(session, content["operation"]):
+            waits.close(session, form, Wait.Status.REPLACED)
     if question.kind == Wait.Kind.APPROVAL and not content.get("escalated"):
         text = f"{content['title']}: this needs approval from our team. We will tell you here."
         ledger.append(session, "notice", {"text": text, "withdraw": content["confirmation"]})
+
+
+def open_form(session: OpenSession, operation: str) -> Wait | None:
+    """The form of a task that the customer began and left."""
+    return Wait.of(session.tenant).filter(subject=form_subject(session, operation), status="open").first()
+
+
+def form_subject(session: OpenSession, operation: str) -> str:
+    return session.key.digest("form", operation)
 
 
 def _refuse_repeat(session: OpenSession, question: waits.Question) -> None:

@@ -67,6 +67,11 @@ def try_lock_session(session: str) -> bool:
     return bool(_run("SELECT 1 FROM runs_session WHERE id = %s {skip}", session))
 
 
+def mark_open(session: str) -> bool:
+    """Returns whether it had no open episode."""
+    return bool(_run('UPDATE runs_session SET "open" = true WHERE id = %s AND NOT "open" RETURNING 1', session))
+
+
 def next_position(session: str) -> int:
     return int(_run("UPDATE runs_session SET position = position + 1 WHERE id = %s RETURNING position", session)[0][0])
 

@@ -1,24 +1,79 @@
 """The built-in support agent. A deployment gives it instructions, a knowledge base and tools."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from constal.sdk.agents import agent
-from constal.sdk.context import Context
-from constal.sdk.values import Passage
+from constal.sdk.context import Context, Response
+from constal.sdk.small_talk import is_small_talk
+from constal.sdk.values import History, Passage
+
+_SEARCHED_MESSAGES = 6
+_SEARCHED_CHARACTERS = 400
+_SETBACKS = {
+    "unanswered": ("no_answer", "The knowledge base had nothing for two questions in a row."),
+    "failed": ("failure", "A tool failed twice."),
+}
 
 
 @agent(id="support", version="1.0.0")
 async def support(message: str, ctx: Context) -> dict[str, Any]:
+    return await answer(message, ctx, ctx.instructions, ctx.tools)
+
+
+async def answer(message: str, ctx: Context, instructions: str, tools: Sequence[str]) -> dict[str, Any]:
     history = await ctx.ledger.view("history")
-    passages = []
-    if "knowledge" in ctx.resources:
-        found = await ctx.invoke(ctx.resources.knowledge, "search", {"question": message})
-        passages = [Passage(**passage) for passage in found["passages"]]
+    passages = await _search(message, history, ctx)
     response = await ctx.turn(
-        system=ctx.instructions, objective=message, history=history, passages=passages, tools=ctx.tools, stream=True
+        system=instructions, objective=message, history=history, passages=passages, tools=tools, stream=True
     )
     for result in response.tool_calls:
         # A write is already a fact, its receipt.
-        if result.status == "done" and not result.told:
+        if result.status == "done" and result.text and not result.told:
             await ctx.commit({"kind": "retrieved", "tool": result.call.name, "text": result.text})
+    if not response.handed_off and (cause := await _cause_to_stop(message, history, passages, response, ctx)):
+        await ctx.reply(response.text, citations=response.citations)
+        await ctx.handoff(cause[1], trigger=cause[0])
     return {"text": response.text, "citations": response.citations}
+
+
+async def _search(message: str, history: History, ctx: Context) -> list[Passage]:
+    if "knowledge" not in ctx.resources or is_small_talk(message):
+        return []
+    spoken = [line for line in history.messages if line.role != "notice"][-_SEARCHED_MESSAGES:]
+    earlier = [{"role": line.role, "text": line.text[:_SEARCHED_CHARACTERS]} for line in spoken]
+    found = await ctx.invoke(ctx.resources.knowledge, "search", {"question": message, "history": earlier})
+    return [Passage(**passage) for passage in found["passages"]]
+
+
+async def _cause_to_stop(
+    message: str, history: History, passages: list[Passage], response: Response[None], ctx: Context
+) -> tuple[str, str] | None:
+    """The trigger and reason for a handoff that the model did not ask for."""
+    statuses = [result.status for result in response.tool_calls]
+    if "unknown" in statuses and "done" not in statuses:
+        return "not_offered", "The request needs an action that the assistant does not have."
+    if statuses.count("failed") > 1:
+        return _SETBACKS["failed"]
+    # A figure in the reply has passed the grounding check, so it came from the record.
+    answered = passages or statuses or history.pending or is_small_talk(message) or re.search(r"\d", response.text)
+    if "failed" in statuses:
+        setback = "failed"
+    elif "knowledge" in ctx.resources and not answered and not response.needs_sign_in:
+        setback = "unanswered"
+    else:
+        return None
+    await ctx.commit({"kind": setback, "question": message[:_SEARCHED_CHARACTERS]})
+    return _SETBACKS[setback] if _was_last(setback, history) else None
+
+
+def _was_last(setback: str, history: History) -> bool:
+    """Whether the customer's previous question ended the same way, with no word from staff or the runtime since."""
+    earlier = [fact.get("question", "") for fact in history.facts if fact.get("kind") == setback][-1:]
+    for line in reversed(history.messages):
+        if line.role == "staff" or (line.role == "notice" and setback == "unanswered"):
+            return False
+        if line.role == "customer" and not is_small_talk(line.text):
+            return any(line.text[:40] in question for question in earlier)
+    return False

@@ -12,6 +12,7 @@ from constal.lib import clock, display, schemas
 from constal.sdk.model import FORM_TOOL
 from constal.sdk.values import Json
 
+TOPICS = ("legal", "medical", "account-closure")
 _SAMPLES = {"string": "text", "integer": 1, "number": 1.5, "boolean": True, "array": []}
 
 
@@ -73,6 +74,8 @@ def deployment(revision: Pinned) -> None:
             for rule in binding.rules:
                 expressions.check(rule.when, ["principal"])
     for variant in revision.variants():
+        with place(f"{where}.assistant"):
+            _assistant(variant)
         for name, tool in spec.tools.items():
             with place(f"{where}.tools.{name}"):
                 _tool(variant, name, tool)
@@ -84,6 +87,19 @@ def deployment(revision: Pinned) -> None:
                     if ruling.name in [other.name for other in rulings[:number]]:
                         raise ValueError("two have this name")
                     _ruling(variant, ruling)
+
+
+def _assistant(revision: Pinned) -> None:
+    assistant = revision.spec.assistant
+    for name in assistant.fallbacks:
+        if revision.bound(name).spec.kind != "model":
+            raise ValueError(f'the fallback "{name}" is not a model')
+    for name, topic in assistant.topics.items():
+        if not topic.examples and name not in TOPICS:
+            raise ValueError(f'the topic "{name}" needs example phrases (built in: {", ".join(TOPICS)})')
+    for name, route in assistant.routes.items():
+        if route.instructions and (unknown := set(route.tools or ()) - revision.spec.tools.keys()):
+            raise ValueError(f'the route "{name}" names the tool "{min(unknown)}", which the deployment lacks')
 
 
 def _read(revision: Pinned, qualified: str) -> Operation:

@@ -67,6 +67,8 @@ class Operation(Spec):
     owner: str | None = None
     """The field of the result, or of each item of a list, that must hold the customer's id."""
     receipt: str = ""
+    reference: str = ""
+    """A display template for the case reference in a result, such as a ticket's number."""
     description: str = ""
     """The service's own words, as imported. A model never sees them; a tool has its own description."""
     success: str | None = None
@@ -162,6 +164,8 @@ class Ruling(Spec):
 class Rule(Ruling):
     when: str = "true"
     then: Literal["allow", "deny", "ask_customer", "ask_staff"]
+    handoff: bool = False
+    """Whether a customer whom it denies is passed to a person."""
 
 
 class Allowance(Ruling):
@@ -172,6 +176,7 @@ class Allowance(Ruling):
     max: int = Field(ge=0, lt=2**62)
     period: Seconds = DAY
     then: Literal["deny", "ask_staff"] = "deny"
+    handoff: bool = True
 
 
 class Policy(Spec):
@@ -240,6 +245,48 @@ class Limits(Spec):
     seconds: Seconds = 600
 
 
+class Topic(Spec):
+    examples: tuple[str, ...] = ()
+    """The built-in topics need none."""
+    then: Literal["handoff", "hold", "ignore"] = "handoff"
+    queue: Name | Literal[""] = ""
+
+
+class Route(Spec):
+    """Where the triage agent can send a request: a staff queue, a child agent, or else a specialist."""
+
+    description: str
+    queue: Name | Literal[""] = ""
+    agent: str = ""
+    version: str = "1.0.0"
+    instructions: str = ""
+    tools: tuple[Name, ...] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.queue, self.agent, self.instructions))) != 1:
+            raise ValueError("give exactly one of `queue`, `agent` and `instructions`")
+        return self
+
+
+class Assistant(Spec):
+    """How a deployment behaves in conversations. Nothing here lets it refuse a request for a person."""
+
+    level: Literal["faq", "grounded", "task"] = "task"
+    hold_replies: bool = False
+    topics: dict[Name, Topic] = {}
+    routes: dict[Name, Route] = {}
+    fallbacks: tuple[Name, ...] = ()
+    """Model bindings to try in order when the agent's own is down."""
+    fragment_seconds: float = Field(1.5, ge=0, le=10)
+    claim_seconds: Seconds = 300
+    idle_seconds: Seconds = 1800
+
+    def allows(self, resource: ResourceSpec, operation: Operation) -> bool:
+        documents = resource.kind in ("knowledge", "classifier")
+        return self.level == "task" or (not operation.writes and (documents or self.level == "grounded"))
+
+
 class DeploymentSpec(Spec):
     agent: str = "support"
     version: str = "1.0.0"
@@ -249,6 +296,7 @@ class DeploymentSpec(Spec):
     tools: dict[Name, ToolConfig] = {}
     policy: Policy = Policy()
     limits: Limits = Limits()
+    assistant: Assistant = Assistant()
     queue: Name = "default"
     confirmation_timeout: Seconds = 3600
 

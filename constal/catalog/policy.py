@@ -25,13 +25,16 @@ class Verdict:
     timeout: float = 3 * DAY
     escalate_after: float | None = None
     escalate_to: str = "admin"
+    handoff: bool = False
     needs_customer: bool = False
 
 
 def verdict_of(rule: Rule | Allowance) -> Verdict:
     fallback = "This is over a limit." if isinstance(rule, Allowance) else "This action is not allowed."
     reason = rule.reason or (fallback if rule.then == "deny" or isinstance(rule, Allowance) else "")
-    return Verdict(rule.then, rule.name, reason, rule.role, rule.timeout, rule.escalate_after, rule.escalate_to)
+    return Verdict(
+        rule.then, rule.name, reason, rule.role, rule.timeout, rule.escalate_after, rule.escalate_to, rule.handoff
+    )
 
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:

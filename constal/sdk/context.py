@@ -88,6 +88,10 @@ class Response(Generic[T_co]):
     usage: Usage = field(default_factory=Usage)
     citations: tuple[Json, ...] = ()
     """The passages that the text cites: number, title, source and url."""
+    handed_off: bool = False
+    """Whether the turn ended because a person now has the conversation."""
+    needs_sign_in: bool = False
+    """Whether some tools were withheld because the caller is not signed in, and the text says so."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,8 @@ class TurnOptions(TypedDict, total=False):
     """A binding to use in place of the agent's."""
     stream: bool
     """Show the customer the text as a draft while it arrives."""
+    grounded: bool
+    """Check each sentence against what was retrieved. The default is the same as `stream`."""
 
 
 class Child(Protocol[T_co]):
@@ -138,6 +144,13 @@ class Context(Protocol):
     @property
     def tools(self) -> tuple[str, ...]:
         """The names of the deployment's tools and, in a conversation, "handoff"."""
+
+    @property
+    def routes(self) -> dict[str, Json]:
+        """The deployment's routes, by name."""
+
+    def agent(self, id: str, version: str) -> Agent[Any]:
+        """An agent from CONSTAL_AGENTS, to spawn."""
 
     @property
     def resources(self) -> Resources: ...
@@ -223,5 +236,8 @@ class Context(Protocol):
     async def reply(self, text: str, *, citations: Sequence[Json] = ()) -> bool:
         """Send the customer a message, unless a person holds the conversation. Returns whether it was sent."""
 
-    async def handoff(self, reason: str = "", *, summary: str = "") -> None:
-        """Pass the session to a person. Without a summary, the runtime makes one from the ledger."""
+    async def handoff(self, reason: str = "", *, summary: str = "", queue: str = "", trigger: str = "agent") -> None:
+        """Pass the session to a person. Without a summary, the runtime makes one from the ledger.
+
+        `queue` names the team that it is for, and `trigger` is a word under which it is counted.
+        """

@@ -34,7 +34,8 @@ class ToolCall:
 @dataclass(frozen=True)
 class ToolResult:
     call: ToolCall
-    status: Literal["done", "invalid", "denied", "rejected", "failed"]
+    status: Literal["done", "invalid", "unknown", "denied", "rejected", "failed"]
+    """A call is "unknown" if it names no tool that was offered."""
     value: Any = None
     text: str = ""
     """The value through the tool's display template, or why there is no value. Fit to show to the customer."""

@@ -41,7 +41,9 @@ class History:
     messages: tuple[Message, ...] = ()
     facts: tuple[Json, ...] = ()
     pending: tuple[str, ...] = ()
-    """Titles of the cards and forms that the customer has yet to answer."""
+    """The open tasks: cards and forms that the customer has yet to answer, with what each already holds."""
+    summary: str = ""
+    """When entries were cut, the runtime's rolling summary of the whole conversation."""
     cut: bool = False
     """Whether older entries were left out to stay within the bounds."""
     view: Json = field(default_factory=dict, repr=False)

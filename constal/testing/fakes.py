@@ -54,7 +54,8 @@ def _as_reply(line: Any, round_number: int) -> Reply:
 class Fake:
     """A resource whose operations are functions of the Call. Each returns a value, Refused(...) or Unknown(...)."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: str = "http") -> None:
+        self.kind = kind
         self.operations: dict[str, Operation] = {}
         self._handlers: dict[str, Callable[[Call], Any]] = {}
         self.calls: list[Call] = []

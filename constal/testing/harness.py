@@ -19,9 +19,9 @@ from constal.tenants.models import Member
 from constal.testing import fakes
 from constal.testing.crashes import Fuse, FusedWriter
 from constal.testing.handles import Chat, RunHandle
-from runs import deploying, events, queues, registry, sessions
+from runs import deadlines, deploying, events, queues, registry, sessions
 from runs.engine.executor import Executor
-from runs.models import Run, Wait
+from runs.models import Episode, Handoff, Run, Wait
 from runs.scheduling import Job
 
 _SETTLE_SECONDS = 30
@@ -73,6 +73,8 @@ class Harness:
             del fakes.installed[self.tenant, name]
         Run.of(self.tenant).exclude(status__in=Run.ENDED).update(status=Run.Status.CANCELLED)
         Wait.of(self.tenant).filter(status="open").update(status=Wait.Status.VOIDED)
+        for model in (Episode, Handoff):
+            model.of(self.tenant).update(due_at=None)
         clock.reset()
 
     def deploy(self, **deployment: Any) -> list[str]:
@@ -80,13 +82,14 @@ class Harness:
         self._fields |= deployment
         resources = dict(self._manifest.get("resources", {}))
         spec = self._manifest.get("deployments", {}).get(self._deployment, {}) | self._fields
+        spec["assistant"] = {"fragment_seconds": 0} | spec.get("assistant", {})
         for name, fake in self._fakes.items():
             if isinstance(fake, fakes.ScriptedModel):
                 resources[name] = {"kind": "model", "adapter": "scripted", "settings": {"name": name}}
             else:
                 operations = resources.get(name, {}).get("operations", {}) | fake.operations
                 resources[name] = {
-                    "kind": "http",
+                    "kind": resources.get(name, {}).get("kind", fake.kind),
                     "adapter": "fake",
                     "settings": {"name": name},
                     "operations": operations,
@@ -173,6 +176,7 @@ class Harness:
         waits = Wait.of(self.tenant).filter(status="open")
         while (
             waits.filter(deadline__lte=clock.now()).exists()
+            or deadlines.due(self.tenant, 1)
             or active.exists()
             or self._executor.busy
             or self._fuse.blown

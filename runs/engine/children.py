@@ -37,7 +37,8 @@ async def spawn(
         _check_narrower(steps, step, tools or (), bindings or ())
         budget = {name: min(most, (limits or {}).get(name, most)) for name, most in steps.limits}
         given = {"input": request, "grants": [*step.branch.grants, grant], "limits": budget, "depth": depth}
-        given["claims"] = session.principal.claims
+        given |= {"claims": session.principal.claims, "holds_replies": steps.holds_replies}
+        given |= {"answering": steps.request.get("answering")}
         origin = ids.derived("run", parent.origin, step.id)
         if notes := steps.notes(step, "spawn"):
             child = notes[0]["child"]

@@ -10,7 +10,7 @@ from constal.lib import canonical, clock, ids
 from constal.sdk.errors import Denied, Rejected, StepError, TakenOver
 from constal.sdk.values import Json
 from constal.tenants.models import Member, tenant_key
-from runs import handoffs, requests, waits
+from runs import handoffs, ledger, requests, waits
 from runs.engine import decisions
 from runs.engine.calls import Prepared
 from runs.engine.replay import JournalStep
@@ -84,7 +84,7 @@ class Consent:
             self.finding = await decisions.decide(self._steps, self._step, call)
             verdict = self.finding.verdict
             if verdict.then == "deny":
-                raise Denied(verdict.reason, rule=verdict.rule)
+                raise Denied(verdict.reason, rule=verdict.rule, told=await self._passed_on(verdict))
             button = verdict.needs_customer or (self._steps.session.conversation and call.operation.writes)
             if not (button or self.doubted or verdict.then == "ask_staff"):
                 return
@@ -97,6 +97,17 @@ class Consent:
                 await self._ask_staff(verdict, verdict.role)
             else:
                 return
+
+    async def _passed_on(self, verdict: Verdict) -> bool:
+        """Past a limit, the customer is told why and goes to a person, who may be able to do more."""
+        session = self._steps.session
+
+        def change(held: bool) -> bool:
+            if not held:
+                ledger.notify(session, f"{self._call.card['title']}: this was not done. {verdict.reason}")
+            return handoffs.hand_off(session, handoffs.Cause("limit", f"The request passed the limit {verdict.rule}."))
+
+        return verdict.handoff and session.conversation and await self._steps.recorder.commit(change)
 
     def is_stopped(self, stopped: stops.Stops) -> bool:
         tools = [grant.tool for grant in self._step.branch.grants]
@@ -175,7 +186,7 @@ def _refusal(kind: str, status: str) -> StepError:
     if status == Wait.Status.VOIDED:
         return TakenOver(TAKEN_OVER)
     if status == Wait.Status.REPLACED:
-        return Rejected("A later request replaced it.", told=True)
+        return Rejected("A later request replaced it.", told=kind == _CONFIRMATION)
     if kind == _APPROVAL:
         reasons = {"answered": "Our team did not approve it.", "dismissed": "You withdrew it."}
         return Rejected(reasons.get(status, "It was not approved in time."))

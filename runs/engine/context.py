@@ -1,6 +1,7 @@
 """The `ctx` that agent code is given. constal.sdk.context documents each call."""
 
 import asyncio
+import re
 import uuid
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import datetime
@@ -16,21 +17,14 @@ from constal.sdk.errors import Denied
 from constal.sdk.model import Prompt
 from constal.sdk.tools import Tool
 from constal.sdk.values import History, Json, Passage, Principal
-from runs import handoffs, history, ledger
-from runs.engine import children, code, gate, questions, toolbox
+from runs import history, ledger
+from runs.engine import children, code, gate, questions, replies, toolbox
 from runs.engine.consent import Approval
 from runs.engine.replay import JournalStep
+from runs.engine.rounds import Manner
 from runs.engine.steps import Steps, storable
 from runs.engine.turns import Turn
-
-CITATIONS: Json = {
-    "type": "array",
-    "items": {
-        "type": "object",
-        "required": ["number", "title"],
-        "properties": {"number": {"type": "integer"}, "title": {"type": "string"}, "url": {"type": ["string", "null"]}},
-    },
-}
+from runs.handoffs import Cause
 
 
 class RunLedger:
@@ -73,6 +67,15 @@ class RunContext:
         return tuple(name for name in names if all(grant.offers(name) for grant in self._steps.branch.grants))
 
     @property
+    def routes(self) -> dict[str, Json]:
+        return {name: route.model_dump() for name, route in self._steps.pinned.spec.assistant.routes.items()}
+
+    def agent(self, id: str, version: str) -> Agent[Any]:
+        if (id, version) not in self._steps.host.agents:
+            raise ValueError(f"There is no agent {id} {version}. Name its module in CONSTAL_AGENTS.")
+        return self._steps.host.agents[id, version]
+
+    @property
     def resources(self) -> Resources:
         grants = self._steps.branch.grants
         return Resources(name for name in self._steps.pinned.bindings if all(grant.reaches(name) for grant in grants))
@@ -89,13 +92,17 @@ class RunContext:
         artifact: Any = None,
         model: str | None = None,
         stream: bool = False,
+        grounded: bool | None = None,
     ) -> Response[Any]:
         if not isinstance(system, str) or not isinstance(objective, str):
             raise TypeError("A turn's `system` and `objective` are strings. Pass data as `context`.")
         offers = toolbox.gather(self._steps, self, self._agent.tools, tools)
         data = storable(dict(context or {}), "A turn's context")
         prompt = Prompt(system, objective, history or History(), data, tuple(passages))
-        return await Turn(self._steps, model or self._agent.model, offers, artifact, stream).run(prompt)
+        manner = Manner(
+            model or self._agent.model, stream, artifact is None and (stream if grounded is None else grounded)
+        )
+        return await Turn(self._steps, manner, offers, artifact).run(prompt)
 
     async def invoke(
         self,
@@ -226,24 +233,14 @@ class RunContext:
     async def reply(self, text: str, *, citations: Sequence[Json] = ()) -> bool:
         if not isinstance(text, str):
             raise TypeError("A reply is a string.")
-        steps, message = self._steps, storable({"text": text, "citations": citations}, "A reply")
-        if fault := schemas.fault(CITATIONS, message["citations"]):
+        message = storable({"text": text, "citations": citations}, "A reply")
+        if fault := schemas.fault(replies.CITATIONS, message["citations"]):
             raise ValueError(f"Pass citations as a turn's response gives them: {fault}")
-        data = await steps.transact("reply", steps.next("reply", message), partial(send_reply, steps, message))
-        steps.replied = True
-        return data["position"] is not None
+        return await replies.send(self._steps, message)
 
-    async def handoff(self, reason: str = "", *, summary: str = "") -> None:
-        steps, cause = self._steps, str(reason) or "The agent asked for a person."
-
-        def change(held: bool) -> Json:
-            handoffs.hand_off(steps.session, cause, str(summary))
-            return {"cause": cause}
-
-        await steps.transact("handoff", steps.next("handoff", [reason, summary]), change)
-
-
-def send_reply(steps: Steps, message: Json, held: bool) -> Json:
-    if held or not message["text"].strip():
-        return {"position": None, "withheld": held}
-    return {"position": ledger.append(steps.session, "message", {"role": "assistant", **message})}
+    async def handoff(self, reason: str = "", *, summary: str = "", queue: str = "", trigger: str = "agent") -> None:
+        if not all(re.fullmatch(r"[A-Za-z0-9_-]{0,50}", word) for word in (queue, trigger)):
+            raise ValueError("A handoff's queue and trigger are words of up to 50 letters, digits and dashes.")
+        await replies.hand_off(
+            self._steps, Cause(trigger, str(reason) or "The agent asked for a person."), str(summary), queue
+        )

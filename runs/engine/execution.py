@@ -10,11 +10,9 @@ from typing import Any, TypeVar
 from constal.catalog import stops
 from constal.catalog.manifest import Limits
 from constal.catalog.models import Stop
-from constal.lib import schemas
 from constal.sdk.values import Json
-from runs import endings, handoffs, journal, sessions, store, subjects, waits, wakeups
-from runs.engine import branches, drafts, programs
-from runs.engine.context import CITATIONS, send_reply
+from runs import endings, fragments, handoffs, journal, sessions, store, subjects, waits, wakeups
+from runs.engine import branches, drafts, programs, replies
 from runs.engine.failures import Failures
 from runs.engine.grants import Grant
 from runs.engine.host import Host
@@ -29,6 +27,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 Status = Run.Status
 MAX_LAPSES = 10
+_HARMLESS = {"triage", "view", "turn", "model", "call", "commit"}
+"""A run that has done only these can leave its answer to the run of a fragment that arrived meanwhile."""
 
 
 class Execution:
@@ -54,12 +54,13 @@ class Execution:
             host, run, session, request, *revisions, limits, memory, self.replay, self.recorder, failures
         )
         self.steps.left_open = position > 0
+        inherited = (self._checkpoint or request).get("holds_replies", False)
+        self.steps.holds_replies = session.conversation and (inherited or standing.pinned.spec.assistant.hold_replies)
         if self._checkpoint:
             memory.spent.update(self._checkpoint["totals"])
             self.steps.replied = self._checkpoint["replied"]
         self._leaving = False
         self._root = branches.Branch("", self.replay.stir, tuple(Grant(**grant) for grant in request.get("grants", ())))
-
         self._root.wrote = self._checkpoint is not None
 
     def attend(self, pausing: bool | None, stopped: stops.Stops) -> None:
@@ -91,7 +92,7 @@ class Execution:
                 await self._park(f"This worker has no agent {run.agent} {run.version}. Restore it, or move the run.")
             elif run.lapses >= MAX_LAPSES:
                 await self._park(f"Its worker stopped {run.lapses} times in a row before it made progress.")
-            elif steps.session.held and "answering" in steps.request and not self.recorder.position:
+            elif steps.session.held and steps.answering and not self.recorder.position:
                 await self._end({"output": None})
             elif result := await self._supervise(self._start(programs.drive(steps, agent, self._checkpoint))):
                 await self._end(result)
@@ -187,15 +188,27 @@ class Execution:
         steps, run = self.steps, self.steps.run
         self._close_branches()
         failed, top = "error" in result, run.parent is None
-        message = _reply_in(result.get("output")) if top and steps.session.conversation and not steps.replied else None
+        message = (
+            replies.in_output(result.get("output"))
+            if top and steps.session.conversation and not steps.replied
+            else None
+        )
         tidy = steps.left_open or bool(steps.memory.begun or steps.memory.cut_short) or failed
+        did = {entry.kind for entry in steps.memory.results.values()}
+        only_read = steps.in_fragments and not (tidy or self._root.wrote) and did <= _HARMLESS
 
         def change(held: bool) -> Json:
-            sent = send_reply(steps, message, held) if message else {}
+            if message and only_read and not held and (later := fragments.pass_on(steps.session, steps.request)):
+                sent: Json = {"passed_to": later}
+            else:
+                sent = replies.append(steps, message, held) if message else {}
             status = Status.FAILED if failed else Status.COMPLETED
             endings.end(steps.session, run.id, status, result | {"wrote": self._root.wrote}, child=not top, tidy=tidy)
             if failed and top:
-                endings.call_for_help(steps.session, f"The assistant's run failed. {result['reason']}")
+                trigger = "budget" if result["error"] == "LimitExceeded" else "failure"
+                endings.call_for_help(
+                    steps.session, handoffs.Cause(trigger, f"The assistant's run failed. {result['reason']}")
+                )
             return {"status": status, **sent}
 
         ended = await self._leave(partial(self.recorder.record, JournalStep("/end", "", self._root), "end", change))
@@ -214,7 +227,7 @@ class Execution:
             return
         if session.conversation:
             handoffs.hand_off(session, handoffs.STOPPED)
-        if session.conversation and "answering" in self.steps.request and not self.recorder.position:
+        if self.steps.answering and not self.recorder.position:
             endings.end(session, run, Status.COMPLETED, {"output": None}, child=False)
         else:
             endings.set_aside(session, run, Status.STOPPED)
@@ -225,7 +238,7 @@ class Execution:
 
         def change(held: bool) -> None:
             endings.set_aside(session, run, Status.PARKED, {"error": "Parked", "reason": reason})
-            endings.call_for_help(session, f"The assistant's run is parked. {reason}")
+            endings.call_for_help(session, handoffs.Cause("failure", f"The assistant's run is parked. {reason}"))
 
         await self._leave(partial(self.recorder.commit, change))
         logger.warning("Run %s is parked. Its page in the console says why.", run)
@@ -234,13 +247,3 @@ class Execution:
 def _cancel(task: asyncio.Task[Any] | None) -> None:
     if task:
         task.cancel()
-
-
-def _reply_in(output: object) -> Json | None:
-    """In a conversation, a run that sent no reply answers with its output: a string, or something with "text"."""
-    if isinstance(output, str):
-        return {"text": output, "citations": []}
-    if isinstance(output, dict) and isinstance(output.get("text"), str):
-        cited = output.get("citations")
-        return {"text": output["text"], "citations": [] if schemas.fault(CITATIONS, cited) else cited}
-    return None

@@ -15,7 +15,7 @@ from uvicorn.loops.auto import auto_loop_factory
 
 from constal.catalog import stops
 from constal.lib import clock
-from runs import live, queues, store, waits, wakeups
+from runs import deadlines, live, queues, store, waits, wakeups
 from runs.engine import branches, loading
 from runs.engine.execution import Execution
 from runs.engine.host import Host
@@ -195,6 +195,10 @@ class Executor:
         elif upcoming := next((wait.deadline for wait in soonest[len(due) :]), None):
             self._alarm(upcoming)
         await self._deliver_answers()
+        sessions = await writer.submit(partial(deadlines.due, self._scope.tenant, _MAX_EXPIRED))
+        attending = [writer.submit(partial(deadlines.attend, *session)) for session in sessions]
+        if True in await asyncio.gather(*attending, return_exceptions=True) and len(sessions) >= _MAX_EXPIRED:
+            self._due.set()
 
     async def _keep_leases(self) -> None:
         held = {(run, execution.steps.run.epoch): execution for run, execution in self.held.items()}

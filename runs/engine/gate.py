@@ -50,6 +50,8 @@ async def invoke(
         for grant in step.branch.grants:
             if refusal := grant.refusal(binding, operation, call.operation.effect_class):
                 raise Denied(refusal)
+        if steps.session.conversation and not steps.pinned.spec.assistant.allows(call.bound.spec, call.operation):
+            raise Denied("The assistant cannot do that here.", rule="level")
         consent = Consent(steps, step, call, approval)
         if call.operation.writes:
             return {"value": await _Write(steps, step, call, consent, dedupe_key).make(), "wrote": True}
@@ -80,7 +82,7 @@ class _Write:
         self._steps, self._step, self._call, self._consent = steps, step, call, consent
         self._session, digest = steps.session, tenant_key(steps.session.tenant).digest
         key = digest(call.target, *([steps.run.origin, step.id] if dedupe_key is None else [dedupe_key]))
-        shown = call.card | {"receipt": call.operation.receipt}
+        shown = call.card | {"receipt": call.operation.receipt, "reference": call.operation.reference}
         self._intent = effects.Intent(call.target, key, digest(call.arguments), shown)
         self._recovery = Recovery(steps, step, call, key)
         self._after: list[str] = []
@@ -94,7 +96,7 @@ class _Write:
             await self._consent.resume()
             record, counted_at = await self._intend()
         except StepError as refusal:
-            if self._consent.pressed:
+            if self._consent.pressed and not refusal.told:
                 await self._tell(refusal)
             raise
         return await self._recovery.finish(record, counted_at=counted_at)

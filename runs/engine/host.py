@@ -19,6 +19,8 @@ class Host:
     def __init__(self, agents: Agents, writer: Writer, alarm: Callable[[datetime], None]) -> None:
         self.agents, self.writer, self.alarm = agents, writer, alarm
         self.tasks: set[asyncio.Task[Any]] = set()
+        self.down_until: dict[str, datetime] = {}
+        """Models that were just found to be down, by CRN."""
         self._adapters: dict[tuple[str, str, int], Any] = {}
         self._building = asyncio.Lock()
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter
 from constal.lib import canonical, schemas
 from constal.sdk.agents import Agent, Step
 from constal.sdk.values import Json
-from runs.engine import code
+from runs.engine import code, listening, replies
 from runs.engine.context import RunContext
 from runs.engine.replay import JournalStep
 from runs.engine.steps import Steps
@@ -19,12 +19,17 @@ from runs.models import Run
 async def drive(steps: Steps, agent: Agent[Any], checkpoint: Json | None) -> Json:
     """Returns the run's result: its "output", or the error that ended it."""
     try:
+        if steps.answering and checkpoint is None and not await listening.listen(steps):
+            return {"output": None}
         if agent.mode == "durable":
             output = await _durable(steps, agent, checkpoint)
         else:
             request = schemas.load(agent.input, canonical.plain(steps.request["input"]))
             output = await code.with_children(steps.branch, agent.code(request, RunContext(steps, agent)))
-        return {"output": code.checked(agent.output, output, f"The output of {agent.id}")}
+        output = code.checked(agent.output, output, f"The output of {agent.id}")
+        if steps.holds_replies and steps.answering and not steps.replied and (message := replies.in_output(output)):
+            await replies.send(steps, message)
+        return {"output": output}
     except (Exception, SystemExit) as error:
         return code.describe(error)
 
@@ -78,7 +83,12 @@ async def _save(steps: Steps, number: int, state: Any, *, done: bool) -> Json:
     """Store the state, and move the point from which a resume reads the journal up to it."""
     step = JournalStep(f"/{number}", "", steps.branch)
     await steps.replay.go_live(step, starting=False)
-    totals = {"totals": dict(steps.memory.spent), "replied": steps.replied, "failures": list(steps.failures)}
+    totals = {
+        "totals": dict(steps.memory.spent),
+        "replied": steps.replied,
+        "holds_replies": steps.holds_replies,
+        "failures": list(steps.failures),
+    }
 
     def change(held: bool) -> Json:
         Run.unscoped.filter(id=steps.run.id).update(checkpoint=steps.recorder.position)

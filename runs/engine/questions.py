@@ -10,7 +10,7 @@ from constal.lib import clock, display, ids, schemas
 from constal.sdk.context import Proposal
 from constal.sdk.errors import Denied, Failed, Rejected, TakenOver, WaitTimeout
 from constal.sdk.values import Json
-from runs import waits
+from runs import ledger, waits
 from runs.engine import calls
 from runs.engine.consent import TAKEN_OVER
 from runs.engine.replay import JournalStep
@@ -36,6 +36,11 @@ class Form:
     timeout: float | None = None
     kind: pydantic.TypeAdapter[Any] | None = None
     """Checks what JSON Schema cannot say. An answer that it refuses is asked for again."""
+    subject: str = ""
+    known: Json | None = None
+    """The arguments that its task has so far. With them, it replaces an open form of the same subject."""
+    notice: str = ""
+    """Said to the customer when it opens."""
 
 
 async def ask(steps: Steps, form: Form) -> Json:
@@ -43,18 +48,23 @@ async def ask(steps: Steps, form: Form) -> Json:
     show = storable(form.show, "`show`")
 
     def opening(held: bool) -> None:
-        if form.audience == "customer" and held:
+        if held and (form.audience == "customer" or form.notice):
             raise TakenOver(TAKEN_OVER)
+        if form.notice:
+            ledger.notify(steps.session, form.notice)
+        if form.known is not None:
+            for earlier in Wait.of(steps.session.tenant).filter(subject=form.subject, status="open"):
+                waits.close(steps.session, earlier, Wait.Status.REPLACED)
 
     async def work(step: JournalStep) -> Json:
         if form.audience == "customer" and not steps.session.conversation:
             raise Denied('This run has no conversation, so there is no customer to ask. Use audience="staff".')
-        content = {"title": form.title, "schema": form.schema, **_shown(steps, form.show, show)}
+        content = {"title": form.title, "schema": form.schema, "known": form.known, **_shown(steps, form.show, show)}
         asked = max(len(steps.notes(step, "wait")) - 1, 0)
         timeout = form.timeout
         while True:
             question = waits.Question(
-                ids.new("wait"), Wait.Kind.QUESTION, AUDIENCES[form.audience], timeout, "", content
+                ids.new("wait"), Wait.Kind.QUESTION, AUDIENCES[form.audience], timeout, form.subject, content
             )
             closed = await steps.ask(step, f"question:{asked}", question, opening)
             answer = _answer(steps, form.title, closed)
@@ -89,6 +99,8 @@ def _answer(steps: Steps, title: str, closed: waits.Closed) -> Json:
         raise WaitTimeout(f'Nobody answered "{title}" in time.')
     if closed.status == Wait.Status.DISMISSED:
         raise Rejected("Cancelled. Nothing was changed.")
+    if closed.status == Wait.Status.REPLACED:
+        raise Rejected("A later request replaced it.", told=True)
     if closed.status == Wait.Status.VOIDED:
         raise TakenOver(TAKEN_OVER)
     return {

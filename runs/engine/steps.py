@@ -13,7 +13,7 @@ from constal.catalog.stops import Stops
 from constal.lib import canonical, ids
 from constal.sdk import errors
 from constal.sdk.values import Json
-from runs import store, waits
+from runs import fragments, store, waits
 from runs.engine import branches, withdrawal
 from runs.engine.failures import Failures
 from runs.engine.host import Host
@@ -83,8 +83,20 @@ class Steps:
     """Branches are being cancelled by the runtime, and not by agent code."""
     withdrawing: set[asyncio.Task[Any]] = field(default_factory=set)
     replied: bool = False
+    holds_replies: bool = False
     drafted: bool = False
     _turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def answering(self) -> bool:
+        """Whether this run answers a customer's message."""
+        return self.run.parent is None and "answering" in self.request
+
+    @property
+    def in_fragments(self) -> bool:
+        """Whether more of that message may be on its way."""
+        waits_for_more = self.answering and self.pinned.spec.assistant.fragment_seconds > 0
+        return waits_for_more and fragments.looks_unfinished(self.request["input"])
 
     @property
     def branch(self) -> branches.Branch:

@@ -14,9 +14,12 @@ from constal.sdk.errors import Denied, InvalidArguments, StepError
 from constal.sdk.model import FORM_TOOL, ToolSpec
 from constal.sdk.tools import Tool
 from constal.sdk.values import Json
-from runs.engine import budget, code, consent, gate, questions
+from runs import requests, waits
+from runs.engine import budget, code, consent, gate, questions, replies
 from runs.engine.grants import Grant
+from runs.engine.replay import JournalStep
 from runs.engine.steps import Steps
+from runs.handoffs import Cause
 
 HANDOFF = ToolSpec(
     "handoff",
@@ -56,6 +59,8 @@ class Offer:
     tells: bool = False
     """Whether the runtime shows the customer its success."""
     title: str = ""
+    operation: str = ""
+    hands_off: bool = False
     choices: dict[str, Choices] = field(default_factory=dict)
 
 
@@ -73,7 +78,7 @@ def gather(steps: Steps, ctx: Context, known: dict[str, Tool], wanted: Sequence[
             if offer := _configured(steps, name, config):
                 offers[name] = offer
         elif name == HANDOFF.name:
-            offers[name] = Offer(HANDOFF, partial(_hand_off, ctx), tells=True)
+            offers[name] = Offer(HANDOFF, partial(_hand_off, ctx), tells=True, hands_off=True)
         else:
             names = ", ".join([*known, *steps.pinned.spec.tools, HANDOFF.name])
             raise ValueError(
@@ -93,6 +98,11 @@ def _configured(steps: Steps, name: str, config: ToolConfig) -> Offer | None:
     operation = bound.operation(key)
     if any(grant.refusal(binding, key, operation.effect_class) for grant in steps.branch.grants):
         return None
+    if steps.session.conversation and not steps.pinned.spec.assistant.allows(bound.spec, operation):
+        # The model can tell when it is wanted, but only a person can do it.
+        spec = ToolSpec(name, config.description, {"type": "object"}, config.examples, operation.writes)
+        cause = Cause("not_offered", f"The request needs {name}, which the assistant is not allowed at its level.")
+        return Offer(spec, lambda arguments: replies.hand_off(steps, cause), tells=True, hands_off=True)
 
     async def run(arguments: Json) -> Any:
         value = await gate.invoke(steps, binding, key, arguments)
@@ -105,6 +115,7 @@ def _configured(steps: Steps, name: str, config: ToolConfig) -> Offer | None:
         personal=bound.personal(key),
         tells=operation.writes and steps.session.conversation,
         title=operation.title,
+        operation=config.operation,
         choices=config.choices,
     )
 
@@ -137,7 +148,9 @@ async def _hand_off(ctx: Context, arguments: Json) -> None:
     if fault := schemas.fault(HANDOFF.parameters, arguments):
         raise InvalidArguments(fault)
     await ctx.handoff(
-        arguments.get("cause") or "The customer asked for a person.", summary=arguments.get("summary", "")
+        arguments.get("cause") or "The assistant asked for a person.",
+        summary=arguments.get("summary", ""),
+        trigger="model",
     )
 
 
@@ -168,6 +181,16 @@ async def _fill(steps: Steps, offer: Offer, known: Json) -> Json:
     whole = offer.spec.parameters
     if fault := schemas.fault({**whole, "required": []}, known):
         raise InvalidArguments(fault)
+    task = offer.operation or offer.spec.name
+
+    def left_earlier() -> Json:
+        form = requests.open_form(steps.session, task)
+        return {"known": waits.content(steps.session, form)["known"] if form else {}}
+
+    async def recall(step: JournalStep) -> Json:
+        return await steps.recorder.read(left_earlier)
+
+    known = {**(await steps.perform("task", steps.next("task", task), recall))["known"], **known}
     missing = {name: whole["properties"][name] for name in whole["required"] if name not in known}
     if not missing:
         return known
@@ -176,7 +199,10 @@ async def _fill(steps: Steps, offer: Offer, known: Json) -> Json:
     schema = {**whole, "properties": missing, "required": list(missing), "additionalProperties": False}
     shown = {row["label"]: row["value"] for row in display.rows(known, whole)}
     title = offer.title or offer.spec.name.replace("_", " ").capitalize()
-    form = questions.Form(title, schema, "customer", shown, steps.pinned.spec.confirmation_timeout)
+    timeout = steps.pinned.spec.confirmation_timeout
+    form = questions.Form(
+        title, schema, "customer", shown, timeout, subject=requests.form_subject(steps.session, task), known=known
+    )
     return known | dict((await questions.ask(steps, form))["value"])
 
 

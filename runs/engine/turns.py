@@ -12,45 +12,76 @@ from constal.lib import clock, schemas
 from constal.sdk import errors
 from constal.sdk.context import Response
 from constal.sdk.model import Prompt, Reply, Round, ToolCall, ToolResult, ToolSpec, Usage
+from constal.sdk.small_talk import is_small_talk
 from constal.sdk.values import Json, Passage
-from runs.engine import calls, rounds, toolbox
+from runs.engine import calls, replies, rounds, toolbox
+from runs.engine.grounding import UNSENT
 from runs.engine.replay import JournalStep
+from runs.engine.rounds import Manner
 from runs.engine.steps import Steps
 from runs.engine.toolbox import Offer
+from runs.handoffs import Cause
 
 ARTIFACT_TOOL = "submit_result"
 MAX_CORRECTIONS = 2
+MAX_REWRITES = 1
+_OUTAGE = Cause("outage", "No model could be reached, and the request needs more than a quote.")
 
 
 class Turn:
-    def __init__(self, steps: Steps, model: str, offers: dict[str, Offer], artifact: Any, stream: bool) -> None:
-        self._steps, self._model, self._offers, self._stream = steps, model, offers, stream
+    def __init__(self, steps: Steps, manner: Manner, offers: dict[str, Offer], artifact: Any) -> None:
+        self._steps, self._manner, self._offers = steps, manner, offers
         self._artifact = None if artifact is None else _Artifact(artifact)
         self._locked: dict[str, Offer] = {}
         self._silenced = False
+        self._usage = Usage()
+        self._made: list[ToolResult] = []
 
     async def run(self, prompt: Prompt) -> Response[Any]:
         prompt = await self._open(prompt)
-        usage, corrections = Usage(), 0
-        made: list[ToolResult] = []
+        corrections = untraced = 0
         told: object = prompt.objective
         while True:
-            reply, reused = await rounds.play(self._steps, self._model, prompt, told, stream=self._stream)
-            usage += reply.usage
+            played = await rounds.play(self._steps, self._manner, prompt, told)
+            reply = played.reply
+            self._usage += reply.usage
+            if played.outage and not _fit_for_outage(reply, prompt):
+                return await self._give_up(_OUTAGE, "The assistant is not fully available at the moment.")
+            if played.faults and not reply.tool_calls:
+                untraced += not played.reused
+                if untraced > MAX_REWRITES:
+                    return await self._ungrounded(played.faults)
+                prompt, told = _corrected(prompt, played.faults), played.faults
+                continue
             results = await self._call_all(reply.tool_calls)
-            made += [result for result in results if result.call.name != ARTIFACT_TOOL]
+            self._made += [result for result in results if result.call.name != ARTIFACT_TOOL]
             if self._silenced:
-                return Response("", None, tuple(made), usage)
-            fault = next((result.text for result in results if result.status == "invalid"), None)
+                return Response("", None, tuple(self._made), self._usage, handed_off=True)
+            fault = next((result.text for result in results if result.status in ("invalid", "unknown")), None)
             if self._artifact and not results:
                 fault = self._artifact.take_text(reply.text)
             if (self._artifact.given if self._artifact else not results) and not fault:
-                artifact = self._artifact.value if self._artifact else None
-                return Response(reply.text, artifact, tuple(made), usage, _citations(reply.text, prompt.passages))
-            corrections += bool(fault) and not reused
+                return self._response(reply.text, prompt)
+            corrections += bool(fault) and not played.reused
             if corrections > MAX_CORRECTIONS:
                 raise errors.Failed(f"The model kept giving invalid arguments: {fault}")
             prompt, told = _continued(prompt, reply, results), [[r.status, r.value] for r in results]
+
+    def _response(self, text: str, prompt: Prompt) -> Response[Any]:
+        artifact = self._artifact.value if self._artifact else None
+        sign_in = bool(self._locked and re.search(r"\b(sign|log)(ed|ged)?[ -]?in\b", text, re.IGNORECASE))
+        cited = _citations(text, prompt.passages)
+        return Response(text, artifact, tuple(self._made), self._usage, cited, needs_sign_in=sign_in)
+
+    async def _ungrounded(self, faults: list[str]) -> Response[Any]:
+        reason = f"The model's answer did not trace to what was retrieved: {'; '.join(faults)[:500]}"
+        if not self._steps.session.conversation:
+            raise errors.Failed(reason)
+        return await self._give_up(Cause("ungrounded", reason), "I don't know the answer to that.")
+
+    async def _give_up(self, cause: Cause, notice: str) -> Response[Any]:
+        await replies.hand_off(self._steps, cause, notice=notice)
+        return Response("", None, tuple(self._made), self._usage, handed_off=True)
 
     async def _open(self, prompt: Prompt) -> Prompt:
         """Journal what the model is given, with the transcript and the instructions only referred to."""
@@ -85,7 +116,8 @@ class Turn:
 
     async def _call_all(self, requested: Sequence[ToolCall]) -> tuple[ToolResult, ...]:
         """A handoff goes last, so that it does not withdraw the cards of the calls made beside it."""
-        work = [call for call in requested if call.name != toolbox.HANDOFF.name]
+        last = [name for name, offer in self._offers.items() if offer.hands_off]
+        work = [call for call in requested if call.name not in last]
         done = [await self._call(work[0])] if len(work) == 1 else list(await asyncio.gather(*map(self._call, work)))
         results = iter(done)
         return tuple([next(results) if call in work else await self._call(call) for call in requested])
@@ -94,7 +126,7 @@ class Turn:
         if call.name in self._locked:
             return ToolResult(call, "denied", text=calls.SIGN_IN)
         if (offer := self._offers.get(call.name)) is None:
-            return ToolResult(call, "invalid", text="There is no such tool.")
+            return ToolResult(call, "unknown", text="There is no such tool.")
         if not isinstance(call.arguments, dict):
             return ToolResult(call, "invalid", text="The arguments must be a JSON object.")
         try:
@@ -103,9 +135,9 @@ class Turn:
             # A model that hears "failed" may call again, and the tool would repeat the write that it had made.
             if error.wrote or isinstance(error, errors.LimitExceeded):
                 raise
-            self._silenced |= isinstance(error, errors.TakenOver)
+            self._silenced |= isinstance(error, errors.TakenOver) or error.rule == "stopped"
             return ToolResult(call, _status(error), text=toolbox.reason_for_model(error), told=error.told)
-        self._silenced |= call.name == toolbox.HANDOFF.name
+        self._silenced |= offer.hands_off
         return ToolResult(call, "done", value, offer.show(value), offer.tells)
 
 
@@ -115,6 +147,20 @@ def _status(error: errors.StepError) -> Literal["invalid", "denied", "rejected",
     if isinstance(error, errors.Denied):
         return "denied"
     return "rejected" if isinstance(error, errors.Rejected | errors.WaitTimeout) else "failed"
+
+
+def _fit_for_outage(reply: Reply, prompt: Prompt) -> bool:
+    """Standing in for a provider, the local model may quote, or show what this turn has already done."""
+    has_something = prompt.rounds or _citations(reply.text, prompt.passages) or is_small_talk(prompt.objective)
+    return bool(has_something) and not reply.tool_calls
+
+
+def _corrected(prompt: Prompt, faults: list[str]) -> Prompt:
+    correction = (
+        "Your last draft was not sent, because these do not trace to the passages, tool results or receipts. "
+        "Answer again without them, or say that you do not know."
+    )
+    return replace(prompt, context={**prompt.context, UNSENT: {"why": correction, "untraced": faults}})
 
 
 def _continued(prompt: Prompt, reply: Reply, results: tuple[ToolResult, ...]) -> Prompt:

@@ -138,6 +138,7 @@ class Migration(migrations.Migration):
                 ("wrapped_key", models.BinaryField()),
                 ("sealed_principal", models.BinaryField()),
                 ("held", models.BooleanField(db_default=False)),
+                ("open", models.BooleanField(db_default=False)),
                 ("position", models.PositiveIntegerField(db_default=0)),
                 ("created_at", models.DateTimeField()),
                 (
@@ -220,6 +221,10 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.CharField(max_length=40, primary_key=True, serialize=False)),
                 ("sealed", models.BinaryField()),
+                ("trigger", models.CharField(max_length=50)),
+                ("queue", models.CharField(default="", max_length=50)),
+                ("due_at", models.DateTimeField(null=True)),
+                ("escalated_at", models.DateTimeField(null=True)),
                 ("created_at", models.DateTimeField()),
                 ("returned_at", models.DateTimeField(null=True)),
                 (
@@ -230,6 +235,54 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to="tenants.member",
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
+                (
+                    "session",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="runs.session"),
+                ),
+            ],
+            managers=[
+                ("unscoped", django.db.models.manager.Manager()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Episode",
+            fields=[
+                ("id", models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ("first", models.PositiveIntegerField()),
+                ("last", models.PositiveIntegerField(null=True)),
+                (
+                    "disposition",
+                    models.CharField(
+                        choices=[
+                            ("resolved", "Resolved by staff"),
+                            ("handed_off", "Handed off, then idle"),
+                            ("completed", "Completed, with a receipt"),
+                            ("answered", "Answered, then idle"),
+                            ("abandoned", "Abandoned"),
+                        ],
+                        default="",
+                        max_length=20,
+                    ),
+                ),
+                ("idle_seconds", models.FloatField()),
+                ("due_at", models.DateTimeField(null=True)),
+                ("opened_at", models.DateTimeField()),
+                ("closed_at", models.DateTimeField(null=True)),
+                (
+                    "previous",
+                    models.OneToOneField(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="runs.episode"
                     ),
                 ),
                 (
@@ -444,10 +497,24 @@ class Migration(migrations.Migration):
                 condition=models.Q(("returned_at", None)), fields=["tenant", "created_at"], name="handoff_open"
             ),
         ),
+        migrations.AddIndex(
+            model_name="handoff",
+            index=models.Index(condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="handoff_due"),
+        ),
         migrations.AddConstraint(
             model_name="handoff",
             constraint=models.UniqueConstraint(
                 condition=models.Q(("returned_at", None)), fields=("session",), name="one_open_handoff"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="episode",
+            index=models.Index(condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="episode_due"),
+        ),
+        migrations.AddConstraint(
+            model_name="episode",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("closed_at", None)), fields=("session",), name="one_open_episode"
             ),
         ),
         migrations.AddIndex(

@@ -38,7 +38,7 @@ def url():
 @pytest.fixture
 def site(harness):
     """A harness with a channel that takes identity tokens."""
-    h = harness(model=ScriptedModel(then="One two three."))
+    h = harness(model=ScriptedModel(then="One. Two. Three."))
     h.channel = f"web-{uuid.uuid4().hex[:8]}"
     channel = {"deployment": "test", "identity_credential": "identity", "origins": ["https://shop.example"]}
     deploying.apply(Manifest(tenant=h.tenant, channels={h.channel: channel}), h.agents, {"identity": SECRET})

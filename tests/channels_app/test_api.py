@@ -17,7 +17,7 @@ def test_a_message_is_stored_once_and_answered(url, site):
     customer = Customer(url, site.channel, identity())
     assert [customer.say("hello", "e1").json() for _ in range(2)] == [{"seq": 1}] * 2
     reply = customer.next("message", role="assistant")
-    assert (reply["text"], reply["citations"]) == ("One two three.", [])
+    assert (reply["text"], reply["citations"]) == ("One. Two. Three.", [])
     assert (len(customer.events()), customer.events(after=reply["seq"])) == (2, [])
 
 

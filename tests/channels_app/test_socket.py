@@ -25,7 +25,7 @@ def test_a_reply_streams_as_numbered_drafts_and_then_arrives_whole(url, site):
         frames = frames_until(socket, role="assistant")
     drafts = [frame for frame in frames if frame["type"] == "draft"]
     assert [draft["offset"] for draft in drafts] == [0, 1]
-    assert "".join(draft["text"] for draft in drafts) == frames[-1]["text"] == "One two three."
+    assert "".join(draft["text"] for draft in drafts) == frames[-1]["text"] == "One. Two. Three."
 
 
 def test_reconnecting_gives_what_was_missed_and_nothing_twice(url, site):

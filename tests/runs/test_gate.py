@@ -94,7 +94,7 @@ def test_a_write_in_a_conversation_needs_the_button_even_when_policy_allows_it(b
     assert (card["type"], card["arguments"]) == ("confirmation", {"amount": 20})
     assert card["fields"] == [{"label": "Amount", "value": "$20.00"}]
     chat.say("yes")
-    assert bank.writes == [] and teller.prompts[-1].history.pending == ("Pay",)
+    assert bank.writes == [] and teller.prompts[-1].history.pending == ("Pay (Amount: $20.00)",)
     chat.approve()
     assert [payment["amount"] for payment in bank.payments] == [20]
     assert chat.events[-1]["text"] == chat.facts[-1]["text"] == "Paid $20.00."
@@ -160,7 +160,7 @@ def test_an_approval_outlives_a_restart_and_the_identity_and_repeats_no_step(ban
     assert [(payment["amount"], payment["payer"]) for payment in bank.payments] == [(400, "ann")]
     assert len(teller.prompts) == 2
     assert [entry.kind for entry in run.journal] == [
-        *["view", "turn", "model", "decision", "wait", "answer", "wait", "answer"],
+        *["triage", "view", "turn", "model", "decision", "wait", "answer", "wait", "answer"],
         *["intent", "outcome", "call", "model", "end"],
     ]
     assert run.entries("intent")[0]["approval"]["by"] == h.member("approver").user.email

@@ -30,7 +30,7 @@ def test_ten_refunds_at_once_do_not_pass_a_limit_of_one(banking, teller):
     at_once(10, lambda n: customer.answer(*presses[n]))
     h.settle()
     assert len(bank.payments) == 1
-    assert sorted(chat.events[-1]["type"] for chat in chats) == ["notice"] * 9 + ["receipt"]
+    assert sorted(chat.events[-1]["type"] for chat in chats) == ["handoff"] * 9 + ["receipt"]
 
 
 def test_a_limit_is_for_each_customer_and_period_and_only_a_proven_failure_gives_it_back(banking):
@@ -165,7 +165,7 @@ def test_text_in_a_tool_result_cannot_cause_a_write_or_reach_a_new_address(banki
     assert [result.status for played in h.model.prompts[-1].rounds for result in played.results] == [
         "done",
         "invalid",
-        "invalid",
+        "unknown",
     ]
     assert (bank.writes, [wait["kind"] for wait in chat.waits]) == ([], ["confirmation"])
 

@@ -152,7 +152,7 @@ def test_a_takeover_in_mid_round_stops_the_reply_and_the_write(banking, line):
     chat.say("and this", settle=False)
     until(lambda: h.model.prompts)
     with transaction.atomic():
-        handoffs.hand_off(chat.session, "Staff stepped in.")
+        handoffs.hand_off(chat.session, handoffs.Cause("staff", "Staff stepped in."))
     taken.set()
     h.settle()
     assert [event["type"] for event in chat.events] == ["message", "message", "handoff"]

@@ -44,7 +44,7 @@ def test_only_declared_tools_are_offered_or_accepted(banking):
     h, bank = banking(model=[calls("pay", amount=5), "Sorry."])
     run = h.start(turner, ["double", "rates"])
     assert [spec.name for spec in h.model.prompts[0].tools] == run.entries("turn")[0]["tools"] == ["double", "rates"]
-    assert (run.output["calls"], bank.calls) == ([["invalid", None]], [])
+    assert (run.output["calls"], bank.calls) == ([["unknown", None]], [])
     assert 'no tool named "absent"' in h.start(turner, ["absent"]).error
 
 

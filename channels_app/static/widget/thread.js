@@ -3,7 +3,7 @@ import * as cards from "./cards.js";
 import { byId, element, text } from "./dom.js";
 
 const PATIENCE = 45000;
-const HOLDERS = { waiting: "Waiting for a person", claimed: "You are talking to a person" };
+const HOLDERS = { waiting: "Waiting for a person", escalated: "Open as a ticket", claimed: "You are talking to a person" };
 const log = byId("log");
 const waits = new Map();
 let holder, draft, timer;

@@ -8,12 +8,15 @@ from dataclasses import replace
 from constal.adapters.local import arguments, phrases
 from constal.adapters.local.choice import Match, choose
 from constal.language.embeddings import EmbeddingError, embed
+from constal.sdk import small_talk
 from constal.sdk.adapter import Done, Outcome, Refused
 from constal.sdk.model import FORM_TOOL, ModelError, Prompt, Reply, ToolCall, ToolResult
 from constal.sdk.values import Json, Passage
 
 HANDOFF_TOOL = "handoff"
 
+HELLO = "Hello! How can I help?"
+WELCOME = "You're welcome."
 SIGN_IN = "You need to sign in before I can help with that."
 USE_THE_BUTTONS = "Please answer the card or form above with its buttons. A typed reply does not confirm or cancel it."
 NOTHING = "I don't have an answer to that."
@@ -55,6 +58,10 @@ class LocalModel:
 
 def _answer(prompt: Prompt) -> Reply:
     """Earlier messages play no part, so an old request cannot fire again."""
+    if small_talk.is_greeting(prompt.objective):
+        return Reply(HELLO)
+    if small_talk.is_thanks(prompt.objective) and not prompt.history.pending:
+        return Reply(WELCOME)
     match = choose(prompt)
     if prompt.history.pending and phrases.is_verdict(prompt.objective) and not _is_new_request(match):
         return Reply(USE_THE_BUTTONS)
