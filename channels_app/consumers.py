@@ -86,6 +86,9 @@ class ConversationSocket(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         return self.caller is not None
 
     async def changed(self, hint: Json) -> None:
+        if hint.get("erased"):
+            await self._leave()
+            await self.close(REFUSED, "This conversation has been erased.")
         more = await self._still_welcome() and hint.get("seq", self.position + 1) > self.position
         while more and self.caller:
             events, more = await _off_loop(queries.events_after, self.caller.session, self.position)

@@ -12,7 +12,7 @@ from constal.catalog import credentials
 from constal.catalog.models import Channel
 from constal.lib import clock, schemas
 from constal.lib.errors import NotFound, Unauthenticated
-from constal.lib.sealing import installation_key
+from constal.lib.sealing import root_key
 from constal.sdk.values import Principal
 from runs import sessions
 from runs.sessions import OpenSession
@@ -84,7 +84,7 @@ def principal_for(channel: Channel, token: str | None) -> Principal:
 
 
 def _secret() -> str:
-    return installation_key().digest("conversation token")
+    return root_key().digest("conversation token")
 
 
 def conversation_token(session_id: str, principal: Principal) -> str:

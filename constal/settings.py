@@ -20,7 +20,7 @@ def _listed(name: str) -> list[str]:
 
 def _database(url: str | None) -> dict[str, Any]:
     if not url:
-        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": pragmas}
         return {"ENGINE": "constal.lib.sqlite", "NAME": home.path() / "constal.sqlite3", "OPTIONS": options}
 
@@ -42,7 +42,7 @@ def _database(url: str | None) -> dict[str, Any]:
 
 
 DEBUG = False
-SECRET_KEY = lazy(lambda: sealing.installation_key().digest("django"), str)()
+SECRET_KEY = lazy(lambda: sealing.root_key().digest("django"), str)()
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_listed("CONSTAL_HOSTS")]
 DATABASES = {"default": _database(os.environ.get("CONSTAL_DATABASE_URL"))}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -155,10 +155,11 @@ CHANNEL_LAYERS = {
     else {"BACKEND": "runs.live.InMemoryLayer"}
 }
 
+_TRUSTED_LOGGERS = ["constal", "runs", "approvals", "channels_app", *_listed("CONSTAL_AGENTS")]
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {"plain": {"()": "constal.lib.logs.IdsOnly", "trusted": _TRUSTED_LOGGERS}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},

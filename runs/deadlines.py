@@ -20,7 +20,7 @@ def attend(tenant: str, session_id: str) -> bool:
         return False
     try:
         session = sessions.load(tenant, session_id)
-    except InvalidTag:
+    except (InvalidTag, sessions.SessionErased):
         for model in (Handoff, Episode):
             model.of(tenant).filter(session_id=session_id).update(due_at=None)
         return True

@@ -6,7 +6,7 @@ An outcome is evidence, so it is stored whether or not the executor that saw it 
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import F, Q
 
 from constal.lib import clock, display, ids
 from constal.privacy.models import Customer
@@ -72,29 +72,33 @@ def load(session: OpenSession, effect: str) -> Record:
 def _save(session: OpenSession, record: Record) -> Record:
     freed = {"key": None} if record.status == Status.FAILED else {}
     sealed = session.key.seal(asdict(record), record.id)
-    Effect.unscoped.filter(id=record.id).update(status=record.status, sealed=sealed, **freed)
+    # Erasure marks an open write unknown. An attempt that ends afterwards without an outcome leaves it so.
+    status = F("status") if record.status == Status.INTENDED else record.status
+    Effect.unscoped.filter(id=record.id).update(status=status, sealed=sealed, **freed)
     return record
 
 
 @dataclass(frozen=True)
 class Twin:
-    """An earlier effect with the same key. `record` is None if its arguments or owner differ."""
+    """An earlier effect with the same key. `record` is None if its arguments or owner differ, or it has been erased."""
 
     record: Record | None
 
 
 def find(session: OpenSession, intent: Intent) -> Twin | None:
-    row = Effect.of(session.tenant).filter(key=intent.key).first()
+    row = Effect.of(session.tenant).filter(key=intent.key).select_related("session").first()
     if row is None:
         return None
-    if (row.arguments, row.owner) != (intent.arguments, session.customer or ""):
+    if row.session.erased_at or (row.arguments, row.owner) != (intent.arguments, session.customer or ""):
         return Twin(None)
     return Twin(Record(**sessions.load(row.tenant_id, row.session_id).key.open(row.sealed, row.id)))
 
 
 def in_doubt(session: OpenSession, target: str) -> bool:
     """Whether this caller has a write to the target whose outcome is unknown. Locks the customer."""
-    unknown = Effect.of(session.tenant).filter(owner=session.customer or "", target=target, status="unknown")
+    unknown = Effect.of(session.tenant).filter(
+        owner=session.customer or "", target=target, status="unknown", session__erased_at=None
+    )
     if session.customer:
         Customer.unscoped.select_for_update(no_key=True).values_list("id").get(id=session.customer)
         return unknown.exists()

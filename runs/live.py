@@ -36,6 +36,10 @@ def session_changed(session: str, seq: int) -> None:
     transaction.on_commit(lambda: publish(session_group(session), {"type": "changed", "seq": seq}))
 
 
+def session_erased(session: str) -> None:
+    transaction.on_commit(lambda: publish(session_group(session), {"type": "changed", "erased": True}))
+
+
 def staff_work_changed(tenant: str) -> None:
     transaction.on_commit(lambda: publish(staff_group(tenant), {"type": "changed"}))
 

@@ -25,10 +25,14 @@ class Session(TenantOwned):
     """Whether it has an episode that is still to end."""
     position = models.PositiveIntegerField(db_default=0)
     """The last ledger position given out."""
+    erased_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField()
 
     class Meta:
-        indexes = [models.Index(fields=["tenant", "-created_at"], name="session_by_age")]
+        indexes = [
+            models.Index(fields=["tenant", "-created_at"], name="session_by_age"),
+            models.Index(fields=["tenant", "created_at"], condition=Q(erased_at=None), name="session_kept"),
+        ]
 
 
 class Episode(TenantOwned):
@@ -40,6 +44,7 @@ class Episode(TenantOwned):
         COMPLETED = "completed", "Completed, with a receipt"
         ANSWERED = "answered", "Answered, then idle"
         ABANDONED = "abandoned"
+        ERASED = "erased"
 
     id = models.CharField(primary_key=True, max_length=40)
     session = models.ForeignKey(Session, models.CASCADE, related_name="+")
@@ -138,6 +143,11 @@ class Run(TenantOwned):
             models.Index(fields=["queue", "due_at"], condition=Q(status="running"), name="run_running"),
             models.Index(fields=["session", "due_at"], condition=Q(status="behind"), name="run_behind"),
             models.Index(fields=["tenant", "-created_at"], name="run_by_age"),
+            models.Index(
+                fields=["tenant", "status", "-created_at"],
+                condition=Q(status__in=["parked", "failed", "paused", "stopped"]),
+                name="run_needing_a_look",
+            ),
         ]
 
 
@@ -265,3 +275,13 @@ class Handoff(TenantOwned):
     @property
     def reference(self) -> str:
         return f"C-{self.id[-8:].upper()}"
+
+
+class Reveal(TenantOwned):
+    """A member's time-limited sight of one session's personal data. The reason is sealed, and erased with it."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="+")
+    member = models.ForeignKey(Member, models.PROTECT, related_name="+", db_index=False)
+    sealed_reason = models.BinaryField()
+    at = models.DateTimeField()
+    until = models.DateTimeField()

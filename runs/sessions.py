@@ -53,7 +53,13 @@ def create(principal: Principal, channel: str | None = None, session_id: str | N
     return OpenSession(session_id, tenant, channel, customer, key, principal) if created else None
 
 
+class SessionErased(NotFound):
+    pass
+
+
 def unseal(row: store.SessionRow) -> OpenSession:
+    if not row.wrapped_key:
+        raise SessionErased("This conversation has been erased.")
     customer = keys.unwrap(row.customer, row.customer_key) if row.customer and row.customer_key else None
     key = (customer.key if customer else tenant_key(row.tenant)).unwrap(row.wrapped_key, row.id)
     stored = key.open(row.sealed_principal, "principal")

@@ -153,7 +153,7 @@ def expire(wait: Wait) -> bool:
         return False
     try:
         session = sessions.load(wait.tenant_id, wait.session_id)
-    except InvalidTag:
+    except (InvalidTag, sessions.SessionErased):
         # Left open, it would be found by every sweep. Its run is parked when it is claimed.
         Wait.unscoped.filter(id=wait.id, status="open").update(status=Wait.Status.EXPIRED, closed_at=clock.now())
         store.requeue(wait.run_id, "suspended")

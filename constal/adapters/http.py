@@ -50,6 +50,9 @@ class Http:
         if checked.body_argument and checked.body_argument not in arguments:
             raise ValueError(f'The body needs an argument named "{checked.body_argument}".')
 
+    def sends_key(self, route: Json) -> bool:
+        return Route.model_validate(route).idempotency_header is not None
+
     async def call(self, call: Call) -> Outcome:
         route = Route.model_validate(call.route)
         try:

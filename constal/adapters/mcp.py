@@ -75,6 +75,9 @@ class Mcp:
         if (name := Route.model_validate(route).key_argument) in arguments:
             raise ValueError(f'"{name}" takes the idempotency key, so leave it out of `input`.')
 
+    def sends_key(self, route: Json) -> bool:
+        return Route.model_validate(route).key_argument is not None
+
     async def call(self, call: Call) -> Outcome:
         return await self._connect(call.secret, call.auth, partial(_call, Route.model_validate(call.route), call))
 

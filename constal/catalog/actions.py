@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from constal.catalog import checks, credentials, pinned
 from constal.catalog.files import place
 from constal.catalog.manifest import DeploymentSpec, Manifest, QueueSpec
-from constal.catalog.models import Channel, Credential, Deployment, Queue, Resource, Revision
+from constal.catalog.models import Channel, Credential, Deployment, Queue, Resource, Retention, Revision
 from constal.tenants.actions import ensure_tenant
 from constal.tenants.models import Member, Tenant
 
@@ -54,6 +54,10 @@ def retire(earlier: Manifest, manifest: Manifest) -> None:
     def gone(section: str) -> set[str]:
         return set(getattr(earlier, section)) - set(getattr(manifest, section))
 
+    Retention.of(tenant).delete()
+    days, visitor_days = manifest.privacy.retention_days, manifest.privacy.visitor_retention_days
+    if days or visitor_days:
+        Retention.unscoped.create(tenant_id=tenant, days=days, visitor_days=visitor_days)
     Credential.of(tenant).filter(name__in=gone("credentials")).update(sealed=None)
     Queue.of(tenant).filter(name__in=gone("queues")).update(**QueueSpec().model_dump())
     Resource.of(tenant).filter(name__in=gone("resources")).update(active=False)

@@ -49,6 +49,9 @@ def completed_resource(tenant: str, name: str, spec: ResourceSpec) -> ResourceSp
     for key, operation in operations.items():
         with place(f"resources.{name}.operations.{key}"):
             _operation(operation, operations)
+            keyed = getattr(adapter, "sends_key", lambda route: True)(operation.route)
+            if operation.effect in ("idempotent", "reconcilable") and not keyed:
+                raise ValueError("its route sends no idempotency key, so it can only be read-only or non-idempotent")
             adapter.check(operation.route, [*operation.input.get("properties", ()), *operation.identity])
     return spec.model_copy(update={"operations": operations})
 

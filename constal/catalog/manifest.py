@@ -357,10 +357,20 @@ class ChannelSpec(Spec):
     """The claim that names the customer. With another, such as "org", `sub` is one principal of that customer."""
 
 
+class Privacy(Spec):
+    retention_days: float | None = Field(None, ge=1, le=36500)
+    """Days after its last activity at which a session is erased. The default is never."""
+    visitor_retention_days: float | None = Field(None, ge=1, le=36500)
+    """A shorter period for the conversations of visitors who never signed in."""
+    patterns: dict[Name, str] = {}
+    """Regular expressions for more personal data to redact, by the kind that their placeholders show."""
+
+
 class Manifest(Spec):
     tenant: Name = "default"
     second_admin: bool = False
     """Whether each change needs the approval of an admin other than its author."""
+    privacy: Privacy = Privacy()
     credentials: dict[Name, CredentialSpec] = {}
     queues: dict[Name, QueueSpec] = {}
     resources: dict[Name, ResourceSpec] = {}

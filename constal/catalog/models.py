@@ -112,3 +112,10 @@ class Stop(TenantOwned):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "deployment", "tool"], name="one_stop_per_tool")]
+
+
+class Retention(TenantOwned):
+    """A tenant has a row only if it has a period."""
+
+    days = models.FloatField(null=True)
+    visitor_days = models.FloatField(null=True)

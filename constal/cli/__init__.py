@@ -112,6 +112,8 @@ def _parser() -> argparse.ArgumentParser:
     staff.add_argument("--reset", action="store_true", help="also remove their two-step and single sign-on")
     staff.add_argument("--tenant", default="default")
 
+    command("rotate-key", "configuring.rotate_key", "replace the installation key")
+
     django = command("django", "configuring.django", "run one of Django's own commands")
     django.add_argument("arguments", nargs=argparse.REMAINDER)
     return parser
@@ -122,13 +124,15 @@ def main() -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.db import OperationalError
 
-    from constal.lib import startup
+    from constal.lib import logs, startup
 
     # As with `python -m`, the user's agents can be imported from the current folder.
     sys.path.append(os.getcwd())  # noqa: PTH109
     module, _, function = options.handler.partition(".")
     try:
         startup.set_up_django() if function == "django" else startup.prepare()
+        if module == "serving":
+            logs.catch_strays()
         getattr(import_module(f"constal.cli.{module}"), function)(options)
     except (Refusal, ImproperlyConfigured) as error:
         sys.exit(f"constal: {error}")

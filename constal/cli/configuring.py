@@ -8,6 +8,7 @@ from approvals import changes, switches
 from constal.catalog import credentials, files, stops
 from constal.catalog.manifest import Manifest
 from constal.lib.errors import Invalid, NotFound
+from constal.operations import rotation
 from constal.tenants.models import Tenant
 from runs import deploying
 
@@ -52,6 +53,16 @@ def switch(options: Namespace) -> None:
     act = switches.restart if options.undo else switches.stop
     act(_tenant(options.tenant), None, options.deployment, options.tool or stops.AGENT)
     print(f"{options.tool or options.deployment} is {'running again' if options.undo else 'stopped'}.")
+
+
+def rotate_key(options: Namespace) -> None:
+    rotation.rotate_installation_key()
+    given = os.environ.get("CONSTAL_KEY")
+    print(
+        "Rotated. Set CONSTAL_KEY to the new key on every host."
+        if given
+        else "Rotated. Back up the new installation.key."
+    )
 
 
 def django(options: Namespace) -> None:

@@ -4,15 +4,19 @@ import base64
 import hmac
 import os
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM, AESSIV
+from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 
 from constal.lib import canonical, home
 
 Sealed = bytes | memoryview
 KEY_FILE = "installation.key"
+NEXT_KEY_FILE = "installation.key.next"
+ROOT = "root"
 
 
 class Key:
@@ -56,21 +60,37 @@ class Key:
         return hmac.digest(self.secret, canonical.sorted_bytes(parts), "sha256").hex()
 
 
-def has_installation_key() -> bool:
-    return bool(os.environ.get("CONSTAL_KEY")) or (home.path() / KEY_FILE).exists()
-
-
-def create_installation_key() -> None:
-    home.write_private(home.path() / KEY_FILE, base64.b64encode(Key().secret).decode() + "\n")
-
-
-@cache
-def installation_key() -> Key:
-    text = os.environ.get("CONSTAL_KEY") or (home.path() / KEY_FILE).read_text()
+def parse_key(text: str, source: str) -> Key:
     try:
         secret = base64.b64decode(text.strip(), validate=True)
     except ValueError:
         secret = b""
     if len(secret) != 32:
-        raise ImproperlyConfigured(f"The installation key (CONSTAL_KEY or {KEY_FILE}) must be 32 bytes in base64.")
+        raise ImproperlyConfigured(f"The installation key in {source} must be 32 bytes in base64.")
     return Key(secret)
+
+
+def write_key(file: Path, key: Key) -> None:
+    home.write_private(file, base64.b64encode(key.secret).decode() + "\n")
+
+
+def installation_key() -> Key | None:
+    if given := os.environ.get("CONSTAL_KEY"):
+        return parse_key(given, "CONSTAL_KEY")
+    file = home.path() / KEY_FILE
+    return parse_key(file.read_text(), KEY_FILE) if file.exists() else None
+
+
+@cache
+def root_key() -> Key:
+    """The key that wraps every tenant's and customer's. Raises InvalidTag if the installation key is wrong."""
+    key = installation_key()
+    if key is None:
+        raise ImproperlyConfigured(
+            f"The database holds sealed data, but there is no installation key. Restore {home.path() / KEY_FILE}, "
+            "or set CONSTAL_KEY."
+        )
+    row, _ = apps.get_model("tenants", "RootKey").objects.get_or_create(
+        id=1, defaults={"wrapped": key.wrap(Key(), ROOT)}
+    )
+    return key.unwrap(row.wrapped, ROOT)

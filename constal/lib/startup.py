@@ -1,12 +1,10 @@
 """Bringing an installation up: its home, its schema and its key."""
 
 import os
-from typing import Any
 
 import django
 from cryptography.exceptions import InvalidTag
 from django.apps import apps
-from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import connection
@@ -30,29 +28,32 @@ def prepare() -> None:
     home.path().mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(home.path() / "start.lock"):
         _migrate()
-        tenant = apps.get_model("tenants", "Tenant").objects.first()
-        if not sealing.has_installation_key():
-            if tenant:
-                raise ImproperlyConfigured(
-                    f"The database holds sealed data, but there is no installation key. Restore "
-                    f"{home.path() / sealing.KEY_FILE}, or set CONSTAL_KEY."
-                )
-            sealing.create_installation_key()
-    try:
-        key = sealing.installation_key()
-        if settings.CONSTAL_REDIS_URL and not tenant:
-            tenant = _first_tenant(key)
-        if tenant:
-            key.unwrap(tenant.wrapped_key, tenant.id)
-    except InvalidTag:
-        raise ImproperlyConfigured("The installation key is not the one that sealed this database.") from None
+        _unlock()
     connection.close()
 
 
-def _first_tenant(key: sealing.Key) -> Any:
-    """Ties an empty database to one key, or each of a cluster's hosts could start with a key of its own."""
-    defaults = {"name": "default", "wrapped_key": key.wrap(sealing.Key(), "default")}
-    return apps.get_model("tenants", "Tenant").objects.get_or_create(id="default", defaults=defaults)[0]
+def _unlock() -> None:
+    if sealing.installation_key() is None and not apps.get_model("tenants", "RootKey").objects.exists():
+        sealing.write_key(home.path() / sealing.KEY_FILE, sealing.Key())
+    try:
+        sealing.root_key()
+    except InvalidTag:
+        if not _finish_rotation():
+            raise ImproperlyConfigured("The installation key is not the one that sealed this database.") from None
+
+
+def _finish_rotation() -> bool:
+    """The key file is replaced only by a successor that the database has already accepted."""
+    successor = home.path() / sealing.NEXT_KEY_FILE
+    if os.environ.get("CONSTAL_KEY") or not successor.exists():
+        return False
+    try:
+        key = sealing.parse_key(successor.read_text(), successor.name)
+        key.unwrap(apps.get_model("tenants", "RootKey").objects.get().wrapped, sealing.ROOT)
+    except InvalidTag:
+        return False
+    successor.replace(home.path() / sealing.KEY_FILE)
+    return bool(sealing.root_key())
 
 
 def _migrate() -> None:

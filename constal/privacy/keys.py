@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cryptography.exceptions import InvalidTag
 
-from constal.lib.sealing import Key, Sealed, installation_key
+from constal.lib.sealing import Key, Sealed, root_key
 from constal.privacy.models import Customer
 from constal.tenants.models import tenant_key
 
@@ -18,7 +18,7 @@ class CustomerKey:
 
 
 def unwrap(customer: str, wrapped: Sealed) -> CustomerKey:
-    return CustomerKey(customer, installation_key().unwrap(wrapped, customer))
+    return CustomerKey(customer, root_key().unwrap(wrapped, customer))
 
 
 def customer_id(tenant: str, external_id: str) -> str:
@@ -26,14 +26,17 @@ def customer_id(tenant: str, external_id: str) -> str:
 
 
 def find_customer(tenant: str, external_id: str) -> CustomerKey | None:
-    row = Customer.of(tenant).filter(id=customer_id(tenant, external_id)).first()
+    row = Customer.of(tenant).filter(id=customer_id(tenant, external_id)).exclude(wrapped_key=b"").first()
     return unwrap(row.id, row.wrapped_key) if row else None
 
 
 def ensure_customer(tenant: str, external_id: str) -> CustomerKey:
     customer = customer_id(tenant, external_id)
-    defaults = {"wrapped_key": installation_key().wrap(Key(), customer)}
+    defaults = {"wrapped_key": root_key().wrap(Key(), customer)}
     row, _ = Customer.unscoped.get_or_create(tenant_id=tenant, id=customer, defaults=defaults)
+    if not row.wrapped_key:  # Erased, and now back.
+        Customer.unscoped.filter(id=customer, wrapped_key=b"").update(**defaults)
+        row.refresh_from_db()
     return unwrap(customer, row.wrapped_key)
 
 
@@ -43,7 +46,7 @@ def subject(customer: CustomerKey, external_id: str, principal: str | None) -> s
 
 
 def open_subjects(tenant: str, subjects: Sequence[str]) -> dict[str, tuple[str, str | None]]:
-    rows = Customer.of(tenant).in_bulk({name.partition(":")[0] for name in subjects})
+    rows = Customer.of(tenant).exclude(wrapped_key=b"").in_bulk({name.partition(":")[0] for name in subjects})
     opened = {}
     for name in subjects:
         customer, _, sealed = name.partition(":")

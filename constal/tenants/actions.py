@@ -10,7 +10,7 @@ from django.db import IntegrityError, transaction
 
 from constal.lib import clock
 from constal.lib.errors import Conflict, Forbidden, Invalid, NotFound
-from constal.lib.sealing import Key, installation_key
+from constal.lib.sealing import Key, root_key
 from constal.tenants import queries, tokens
 from constal.tenants.models import ApiKey, AuditEntry, Invitation, Member, Role, Tenant, User
 
@@ -79,7 +79,7 @@ def as_admin(by: Member) -> Iterator[None]:
 
 
 def ensure_tenant(tenant: str, name: str = "") -> Tenant:
-    defaults = {"name": name or tenant, "wrapped_key": installation_key().wrap(Key(), tenant)}
+    defaults = {"name": name or tenant, "wrapped_key": root_key().wrap(Key(), tenant)}
     return Tenant.objects.get_or_create(id=tenant, defaults=defaults)[0]
 
 

@@ -6,8 +6,14 @@ from django.db import models
 
 from constal.lib import clock
 from constal.lib.errors import Forbidden
-from constal.lib.sealing import Key, installation_key
+from constal.lib.sealing import Key, root_key
 from constal.tenants.append_only import AppendOnly
+
+
+class RootKey(models.Model):
+    """One row, wrapped by the installation key. It also ties a database to that key."""
+
+    wrapped = models.BinaryField()
 
 
 class Tenant(models.Model):
@@ -21,7 +27,7 @@ class Tenant(models.Model):
 @cache
 def tenant_key(tenant: str) -> Key:
     """The key behind a tenant's credentials, digests and sessions that have no customer."""
-    return installation_key().unwrap(Tenant.objects.get(id=tenant).wrapped_key, tenant)
+    return root_key().unwrap(Tenant.objects.get(id=tenant).wrapped_key, tenant)
 
 
 class TenantOwned(models.Model):
@@ -65,6 +71,8 @@ class Member(TenantOwned):
     user = models.ForeignKey(User, models.PROTECT, related_name="+")
     role = models.CharField(max_length=20, choices=Role)
     active = models.BooleanField(default=True)
+    may_reveal = models.BooleanField(default=False)
+    """Whether they may see personal data that is not theirs to handle, by giving a reason. An admin always may."""
     behind = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     """For the member that an API key acts as, the person who made the key."""
 

@@ -11,7 +11,7 @@ from django.middleware.csrf import rotate_token
 
 from constal.lib import clock
 from constal.lib.errors import Busy, Invalid, NotFound
-from constal.lib.sealing import installation_key
+from constal.lib.sealing import root_key
 from constal.tenants import accounts, queries
 from constal.tenants.models import Member, User
 
@@ -82,7 +82,7 @@ class TwoStep(DefaultMFAAdapter):  # type: ignore[misc]
     error_messages = DefaultMFAAdapter.error_messages | {"incorrect_code": "That code is not right, or has been used."}
 
     def encrypt(self, text: str) -> str:
-        return installation_key().seal(text, "two-step").hex()
+        return root_key().seal(text, "two-step").hex()
 
     def decrypt(self, encrypted_text: str) -> str:
-        return str(installation_key().open(bytes.fromhex(encrypted_text), "two-step"))
+        return str(root_key().open(bytes.fromhex(encrypted_text), "two-step"))

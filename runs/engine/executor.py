@@ -15,7 +15,7 @@ from uvicorn.loops.auto import auto_loop_factory
 
 from constal.catalog import stops
 from constal.lib import clock
-from runs import deadlines, live, queues, store, waits, wakeups
+from runs import deadlines, erasure, live, queues, store, waits, wakeups
 from runs.engine import branches, loading
 from runs.engine.execution import Execution
 from runs.engine.host import Host
@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 _MAX_CLAIM = 100
 _MAX_EXPIRED = 100
+_RETENTION_SECONDS = 600
 
 
 class Executor:
@@ -54,6 +55,7 @@ class Executor:
         self._thread = threading.Thread(target=self._serve, name="constal-executor", daemon=True)
         self._work, self._due, self._stopping = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._claiming = False
+        self._retention_due = clock.after(0 if self._scope.session is None else _RETENTION_SECONDS)
         self._grace = self._renewed = 0.0
 
     def start(self) -> None:
@@ -195,6 +197,9 @@ class Executor:
         elif upcoming := next((wait.deadline for wait in soonest[len(due) :]), None):
             self._alarm(upcoming)
         await self._deliver_answers()
+        if self._retention_due <= clock.now():
+            erased = await writer.submit(partial(erasure.enforce_retention, self._scope.tenant, _MAX_EXPIRED))
+            self._retention_due = clock.after(0 if erased else _RETENTION_SECONDS)
         sessions = await writer.submit(partial(deadlines.due, self._scope.tenant, _MAX_EXPIRED))
         attending = [writer.submit(partial(deadlines.attend, *session)) for session in sessions]
         if True in await asyncio.gather(*attending, return_exceptions=True) and len(sessions) >= _MAX_EXPIRED:

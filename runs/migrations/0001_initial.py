@@ -140,6 +140,7 @@ class Migration(migrations.Migration):
                 ("held", models.BooleanField(db_default=False)),
                 ("open", models.BooleanField(db_default=False)),
                 ("position", models.PositiveIntegerField(db_default=0)),
+                ("erased_at", models.DateTimeField(null=True)),
                 ("created_at", models.DateTimeField()),
                 (
                     "channel",
@@ -175,6 +176,43 @@ class Migration(migrations.Migration):
             model_name="run",
             name="session",
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="runs.session"),
+        ),
+        migrations.CreateModel(
+            name="Reveal",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("sealed_reason", models.BinaryField()),
+                ("at", models.DateTimeField()),
+                ("until", models.DateTimeField()),
+                (
+                    "member",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="tenants.member",
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
+                (
+                    "session",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="runs.session"),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+            managers=[
+                ("unscoped", django.db.models.manager.Manager()),
+            ],
         ),
         migrations.CreateModel(
             name="LedgerEntry",
@@ -270,6 +308,7 @@ class Migration(migrations.Migration):
                             ("completed", "Completed, with a receipt"),
                             ("answered", "Answered, then idle"),
                             ("abandoned", "Abandoned"),
+                            ("erased", "Erased"),
                         ],
                         default="",
                         max_length=20,
@@ -458,6 +497,12 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["tenant", "-created_at"], name="session_by_age"),
         ),
         migrations.AddIndex(
+            model_name="session",
+            index=models.Index(
+                condition=models.Q(("erased_at", None)), fields=["tenant", "created_at"], name="session_kept"
+            ),
+        ),
+        migrations.AddIndex(
             model_name="run",
             index=models.Index(condition=models.Q(("status", "queued")), fields=["queue", "due_at"], name="run_queued"),
         ),
@@ -476,6 +521,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["tenant", "-created_at"], name="run_by_age"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("status__in", ["parked", "failed", "paused", "stopped"])),
+                fields=["tenant", "status", "-created_at"],
+                name="run_needing_a_look",
+            ),
         ),
         migrations.AddConstraint(
             model_name="run",

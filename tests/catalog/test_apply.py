@@ -64,4 +64,9 @@ def test_a_bad_manifest_is_refused_whole_with_its_place_and_cause(apply, tenant,
 
 def test_every_model_belongs_to_a_tenant_and_has_no_unscoped_default():
     ours = [model for model in apps.get_models() if not model.__module__.startswith(("django.", "allauth."))]
-    assert {model.__name__ for model in ours if hasattr(model, "objects")} == {"Tenant", "User", "CacheEntry"}
+    assert {model.__name__ for model in ours if hasattr(model, "objects")} == {
+        "Tenant",
+        "User",
+        "CacheEntry",
+        "RootKey",
+    }

@@ -24,6 +24,9 @@ class Browser:
     def check(self, route: Json, arguments: list[str]) -> None:
         Route.model_validate(route).check(arguments, self._settings.origins)
 
+    def sends_key(self, route: Json) -> bool:
+        return False
+
     async def call(self, call: Call) -> Outcome:
         try:
             task = Route.model_validate(call.route).task(call.arguments, self._settings.origins)

@@ -36,6 +36,13 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="RootKey",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("wrapped", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Tenant",
             fields=[
                 ("id", models.SlugField(primary_key=True, serialize=False)),
@@ -60,6 +67,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("active", models.BooleanField(default=True)),
+                ("may_reveal", models.BooleanField(default=False)),
                 (
                     "behind",
                     models.ForeignKey(
