@@ -100,6 +100,7 @@ def _parser() -> argparse.ArgumentParser:
     lines.add_arguments(route)
 
     lines.add_arguments(command("triage", "classifying.triage", "say whether a message triggers a handoff"))
+    lines.add_arguments(command("redact", "redacting.redact", "replace the personal data in a text with placeholders"))
 
     tenant = command("tenant", "people.tenant", "create a tenant")
     tenant.add_argument("name", help="as it stands in manifests and CRNs")
