@@ -41,7 +41,7 @@ def check_name(name: str, *, dotted: bool = False) -> None:
 
 class Editor:
     def __init__(self, request: HttpRequest, member: Member, section: Section, path: Path) -> None:
-        self._member, self._section, self.path = member, section, path
+        self._member, self.section, self.path = member, section, path
         posted = request.method == "POST"
         self.opened = change_named(member, request.POST, "opened") if posted else access.head(member)
         self.seen = change_named(member, request.POST, "seen") if posted else self.opened
@@ -81,21 +81,21 @@ class Editor:
     def removed(self, now: Manifest) -> Manifest:
         current = parts.find(now.model_dump(mode="json"), self.path)
         if current is not None and current != self._as_seen():
-            raise Stale(f"This {self._section.noun} has changed since you opened it. Look again before you remove it.")
+            raise Stale(f"This {self.section.noun} has changed since you opened it. Look again before you remove it.")
         return parts.replaced(now, self.path, None)
 
     def _added(self, current: Json | None, edits: Json) -> Json:
-        if self._section.name_help is not None:
-            check_name(self.target[-1], dotted=self._section.dotted)
+        if self.section.name_help is not None:
+            check_name(self.target[-1], dotted=self.section.dotted)
         if current is not None:
-            raise Conflict(f'There is already a {self._section.noun} named "{self.target[-1]}".')
-        if "name" not in self._section.spec.model_fields:
+            raise Conflict(f'There is already a {self.section.noun} named "{self.target[-1]}".')
+        if "name" not in self.section.spec.model_fields:
             edits.pop("name", None)
         return self.place.part
 
     def _checked(self, current: Json | None, edits: Json) -> Json:
         if current is None:
-            raise Conflict(f"This {self._section.noun} has been removed since you opened it.")
+            raise Conflict(f"This {self.section.noun} has been removed since you opened it.")
         seen = self._as_seen()
         clashes = [name for name, ours in edits.items() if value_at(current, name) not in (value_at(seen, name), ours)]
         if clashes:

@@ -120,7 +120,8 @@ def _identity(arguments: list[str], results: list[str]) -> Group:
         ),
         "owner": Text("Owner field", owner, suggested=results),
     }
-    return Group("Identity", controls, "With either of these, only a signed-in customer can use the operation.")
+    taken = f"It takes {', '.join(arguments)}. " if arguments else ""
+    return Group("Identity", controls, f"{taken}With neither of these set, anyone can use it, on anyone's records.")
 
 
 OPERATION = Section(

@@ -21,7 +21,7 @@ KINDS = {
     "classifier": "Classifier",
 }
 """By adapter."""
-_NAME_HELP = "Such as shop. Tools and rules refer to it."
+_NAME_HELP = "Such as shop."
 
 
 def _service(manifest: Manifest, example: str) -> Controls:

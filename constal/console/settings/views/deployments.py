@@ -29,10 +29,11 @@ def _find(member: Member, name: str) -> tuple[Manifest, DeploymentSpec]:
 def tools(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     manifest, spec = _find(member, name)
     operations = common.reachable(manifest, spec)
-    rows = [
-        (key, tool, operations.get(tool.operation), bool(deciding.covering(spec.policy.rules, tool.operation)))
-        for key, tool in spec.tools.items()
-    ]
+    rows = []
+    for key, tool in spec.tools.items():
+        operation, binding = operations.get(tool.operation), spec.bindings[tool.operation.partition(".")[0]]
+        personal = binding.scope != "deployment" or (operation and operation.personal)
+        rows.append((key, tool, operation, deciding.covering(spec.policy.rules, tool.operation), personal))
     return access.page(request, member, "tools", name=name, rows=rows, options=common.labelled(operations).items())
 
 
