@@ -7,6 +7,7 @@ from typing import Any
 from django.db import transaction
 
 from constal.lib.errors import Conflict, Forbidden, NotFound
+from constal.privacy.cards import remove_cards_from_record
 from constal.sdk.values import Principal
 from constal.tenants.actions import audit
 from constal.tenants.actions import require as require
@@ -36,7 +37,7 @@ def answer(member: Member, wait_id: str, value: Any) -> None:
         session.lock()
         if waits.answer(session, wait, value, member):
             if wait.kind == Wait.Kind.SETTLEMENT:
-                effects.settle(session, wait.subject, value, member.user.email)
+                effects.settle(session, wait.subject, remove_cards_from_record(value), member.user.email)
             audit(member.tenant_id, member, f"{wait.kind}.answered", wait.id, _verdict(wait, value))
 
 

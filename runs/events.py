@@ -9,6 +9,7 @@ from pydantic import PydanticUserError, ValidationError
 from constal.catalog.pinned import Pinned
 from constal.lib import clock, ids, schemas
 from constal.lib.errors import Invalid
+from constal.privacy.cards import remove_cards, remove_cards_from_record
 from constal.sdk.agents import Agent
 from constal.sdk.values import Principal
 from constal.tenants.models import tenant_key
@@ -38,7 +39,7 @@ def checked_text(text: str) -> str:
         raise Invalid("The message is empty.")
     if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text):
         raise Invalid("The message holds a NUL character or a broken Unicode character.")
-    return text.strip()
+    return remove_cards(text.strip())
 
 
 def checked_input(agent: Agent[Any], request: object) -> Any:
@@ -88,5 +89,5 @@ def start(principal: Principal, job: Job, request: object, event_id: str | None 
     with transaction.atomic():
         if session := sessions.create(principal, session_id=session_id):
             queues.admit(job.queue)
-            scheduling.create(session, job, {"input": request}, run_id=run_id, first=True)
+            scheduling.create(session, job, {"input": remove_cards_from_record(request)}, run_id=run_id, first=True)
     return Started(session_id, run_id, session is not None)

@@ -1,5 +1,6 @@
 """A request typed as several quick messages gets one answer: each run passes its text on to the next."""
 
+from constal.privacy.cards import remove_cards
 from constal.sdk.small_talk import is_greeting
 from constal.sdk.values import Json
 from runs.models import Run
@@ -26,7 +27,7 @@ def pass_on(session: OpenSession, request: Json) -> str | None:
     if (run := _follower(session)) is None:
         return None
     theirs = session.key.open(run.sealed_input, f"{run.id}:input")
-    whole = f"{request['input']}\n{theirs['input']}"
+    whole = remove_cards(f"{request['input']}\n{theirs['input']}")
     if len(whole) > _LONGEST:
         return None
     merged = theirs | {"input": whole, "answering": request["answering"]}

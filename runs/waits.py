@@ -10,6 +10,7 @@ from django.db.models import Q
 
 from constal.lib import clock, schemas
 from constal.lib.errors import Conflict, Invalid
+from constal.privacy.cards import remove_cards_from_record, remove_cards_in
 from constal.sdk.values import Json
 from constal.tenants.models import Member, Role, tenant_key
 from runs import ledger, live, scheduling, sessions, store
@@ -113,6 +114,7 @@ def close(session: OpenSession, wait: Wait, status: str, value: Any = None, by: 
 def answer(session: OpenSession, wait: Wait, value: Any, by: Member | None = None) -> bool:
     """The caller has checked the audience. Returns False if this same answer was already taken."""
     wait.refresh_from_db()
+    value = remove_cards_in(value) if wait.audience == "customer" else remove_cards_from_record(value)
     if wait.status == Wait.Status.ANSWERED and wait.sealed_answer:
         if session.key.open(wait.sealed_answer, f"{wait.id}:answer") == value and wait.answered_by == by:
             return False

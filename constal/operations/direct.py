@@ -12,6 +12,7 @@ from constal.catalog.manifest import BindingSpec, DeploymentSpec, Manifest, Reso
 from constal.catalog.models import Deployment
 from constal.lib.errors import Invalid
 from constal.operations import default_model
+from constal.privacy.cards import remove_cards_from_record
 from constal.sdk.agents import Agent
 from constal.sdk.values import Json, Principal
 from constal.tenants.models import Role
@@ -38,7 +39,9 @@ def run(
     job = Job(revision.id, queues.find(tenant, actions.DIRECT_QUEUE), agent.id, agent.version)
     started = events.start(Principal(tenant), job, request, event_id)
     session, runs = sessions.load(tenant, started.session), Run.of(tenant).filter(session_id=started.session)
-    if session.key.open(runs.get(id=started.run).sealed_input, f"{started.run}:input")["input"] != request:
+    if session.key.open(runs.get(id=started.run).sealed_input, f"{started.run}:input")[
+        "input"
+    ] != remove_cards_from_record(request):
         tell("This event id is known, so its run keeps the input that it was first given.")
     for parked in runs.filter(status=Run.Status.PARKED):
         controls.resume(tenant, parked.id)

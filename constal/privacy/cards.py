@@ -72,6 +72,16 @@ def remove_cards_in(value: Any, field: str = "") -> Any:
     return remove_cards(value) if isinstance(value, str) else value
 
 
+def remove_cards_from_record(value: Any, field: str = "") -> Any:
+    """The same for what a system sent. One long id in ten passes for a card, so a bare number needs a card's name."""
+    if isinstance(value, dict):
+        return {key: remove_cards_from_record(item, f"{field[-20:]}.{key}") for key, item in value.items()}
+    if isinstance(value, list):
+        return [remove_cards_from_record(item, field) for item in value]
+    named = _CODE_FIELD.search(field[-40:]) or (_CARD_CUE.search(field[-40:]) and not field.lower().endswith("id"))
+    return remove_cards_in(value, field) if named or (isinstance(value, str) and " " in value) else value
+
+
 def find(text: str) -> list[Span]:
     if not _THREE_DIGITS.search(text):
         return []

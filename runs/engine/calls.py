@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from constal.catalog.credentials import Access
 from constal.catalog.manifest import Operation
 from constal.catalog.pinned import Bound
 from constal.lib import display, schemas
+from constal.privacy.cards import remove_cards, remove_cards_from_record
 from constal.sdk.adapter import Call, Done, Outcome, Refused, Unknown
 from constal.sdk.errors import Denied, Failed, InvalidArguments
 from constal.sdk.values import Json, Principal
@@ -73,14 +74,14 @@ async def send(steps: Steps, call: Prepared, access: Access, key: str | None = N
             Call(call.name, call.operation.route, call.arguments, access.secret, key, access.auth, steps.session.id)
         )
         if not isinstance(outcome, Done):
-            return outcome
+            return replace(outcome, reason=remove_cards(outcome.reason))
         value = storable(outcome.value, "The result")
     except Exception as error:
         logger.error("The adapter of %s raised %s in run %s.", call.bound.crn, type(error).__name__, steps.run.id)
         return Unknown("The call ended in an unexpected error.")
     if schemas.fault(call.operation.output, value):
         return Unknown("The service's answer was not in the expected form.")
-    return _judged(call.operation, Done(value, outcome.evidence))
+    return _judged(call.operation, Done(remove_cards_from_record(value), outcome.evidence))
 
 
 def _judged(operation: Operation, answer: Done) -> Outcome:
