@@ -31,6 +31,7 @@ def _serve(listener: socket.socket, welcome: str) -> None:
 
 
 def worker(options: Namespace) -> None:
+    from constal.knowledge import jobs
     from runs import cluster
 
     if not settings.CONSTAL_REDIS_URL:
@@ -43,4 +44,6 @@ def worker(options: Namespace) -> None:
     executor = Executor(
         registry.configured(), queues.Scope(queues=tuple(options.queue)), options.capacity, publishes=True
     )
+    jobs.start()
     cluster.work(executor, options.grace)
+    jobs.stop()

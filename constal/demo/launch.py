@@ -17,7 +17,7 @@ from constal.demo.shop.app import ARTICLES, CUSTOMERS, Config, create_app, ident
 from constal.knowledge.actions import import_folder
 from constal.language import embeddings
 from constal.lib import home, serving
-from constal.lib.errors import Conflict, Refusal
+from constal.lib.errors import Conflict
 from constal.operations import default_model
 from constal.sdk.values import Json
 from constal.tenants.actions import add_member, ensure_tenant
@@ -86,11 +86,8 @@ def _seed(url: str, shop_url: str) -> Config:
         manifest["resources"]["model"], keys = provider[0], keys | provider[1]
         note = f"{provider[0].settings['model']} is answering. Unset CONSTAL_MODEL to use the local model."
     deploying.apply(Manifest.model_validate(manifest), registry.configured(), keys)
-    try:
-        embeddings.load()
-    except embeddings.EmbeddingError as error:
-        raise Refusal(str(error)) from None
-    import_folder(tenant, "help", ARTICLES, f"{shop_url}/help")
+    embeddings.load()
+    import_folder(tenant, "help", ARTICLES, f"{shop_url}/help", name="The shop's articles")
     return Config(home.path() / "shop.sqlite3", keys["shop-api"], keys["shop-identity"], url, channel, note)
 
 

@@ -1,17 +1,17 @@
 """A knowledge base as a resource."""
 
 import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import ClassVar
 
 from django.db import connection
 
-from constal.knowledge.queries import current_index
-from constal.language.embeddings import EmbeddingError
+from constal.knowledge import queries
+from constal.lib.errors import NotFound, Refusal
 from constal.sdk.adapter import Call, Done, Outcome, Refused
 from constal.sdk.values import Json
-
-MOST_PASSAGES = 4
 
 _TEXT = {"type": "string"}
 _MESSAGE = {"type": "object", "properties": {"role": _TEXT, "text": _TEXT}, "required": ["role", "text"]}
@@ -35,31 +35,40 @@ class Knowledge:
             raise ValueError('A knowledge resource takes one setting, "base": the name of a knowledge base.')
         self._tenant = tenant
         self._base: str = settings["base"]
+        # Searches that wait for an index to be built must not hold the threads that the loop lends to other runs.
+        self._threads = ThreadPoolExecutor(2, "constal-search")
 
     def check(self, route: Json, arguments: list[str]) -> None:
         if "question" not in arguments:
             raise ValueError('A search needs the argument "question".')
 
     async def call(self, call: Call) -> Outcome:
-        try:
-            return await asyncio.to_thread(self._search, call.arguments["question"], call.arguments.get("history", []))
-        except EmbeddingError as error:
-            return Refused(str(error))
+        def search() -> Json:
+            question, history = call.arguments["question"], call.arguments.get("history", [])
+            found = queries.search(self._tenant, self._base, question, history)
+            return {"passages": [asdict(passage) for passage in found.passages]}
+
+        return await self._on_a_thread(search)
 
     async def probe(self, secret: str | None, auth: Json) -> Outcome:
-        outcome = await self.call(Call("search", {}, {"question": "help"}))
-        return Done(f'The knowledge base "{self._base}" can be searched.') if isinstance(outcome, Done) else outcome
+        def try_it() -> str:
+            queries.search(self._tenant, self._base, "help")
+            count = queries.articles(self._tenant, self._base).filter(staff_only=False).count()
+            return f"Articles that customers can be answered from: {count}."
+
+        return await self._on_a_thread(try_it)
 
     async def aclose(self) -> None:
-        pass
+        self._threads.shutdown(wait=False)
 
-    def _search(self, question: str, history: list[Json]) -> Outcome:
-        try:
-            index = current_index(self._tenant, self._base)
-        finally:
-            # No request ends on this thread, so nothing else would hand its connection back.
-            connection.close()
-        if index is None:
-            return Refused(f'Nothing has been imported into the knowledge base "{self._base}".', missing=True)
-        earlier = " ".join([message["text"] for message in history if message["role"] == "customer"][-2:])
-        return Done({"passages": [asdict(passage) for passage in index.search(question, earlier, MOST_PASSAGES)]})
+    async def _on_a_thread(self, work: Callable[[], object]) -> Outcome:
+        def outcome() -> Outcome:
+            try:
+                return Done(work())
+            except Refusal as refusal:
+                return Refused(str(refusal), missing=isinstance(refusal, NotFound))
+            finally:
+                # No request ends on this thread, so nothing else would hand its connection back.
+                connection.close()
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, outcome)

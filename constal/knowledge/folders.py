@@ -1,34 +1,41 @@
-"""A folder of Markdown files as a source of articles."""
+"""A folder, or one file, as a source of articles."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from constal.knowledge import markdown
+from constal.knowledge import formats
+from constal.knowledge.drafts import Reading, Unreadable, storable
 
 
-@dataclass(frozen=True)
-class Draft:
-    """An article that has been read and not yet stored."""
-
-    source: str
-    title: str
-    url: str
-    passages: tuple[str, ...]
-
-
-def read(folder: Path, url: str | None) -> list[Draft]:
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder.")
-    names = sorted(file.relative_to(folder) for file in folder.rglob("*.md") if file.is_file())
-    return [_draft(folder, name, url) for name in names if not any(part.startswith(".") for part in name.parts)]
+def read(location: Path, url: str, progress: Callable[[int, int], None]) -> Iterator[Reading]:
+    if not location.exists():
+        raise Unreadable(f"There is no file or folder {location}.")
+    root, files = (location, sorted(_files(location))) if location.is_dir() else (location.parent, [location])
+    for done, file in enumerate(files):
+        progress(done, len(files))
+        yield _read(file, storable(file.relative_to(root).as_posix()), url)
 
 
-def _draft(folder: Path, name: Path, url: str | None) -> Draft:
+def _files(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        # Going on would drop that folder's articles as if they were gone.
+        raise Unreadable(f"The folder {error.filename} cannot be read: {error.strerror}.")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        yield from (Path(parent, name) for name in names if not name.startswith((".", "~$")))
+
+
+def _read(file: Path, path: str, url: str) -> Reading:
     try:
-        text = (folder / name).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError(f"{folder / name} is not UTF-8 text.") from None
-    document = markdown.parse(text, default_title=name.stem)
-    address = f"{url.rstrip('/')}/{quote(name.with_suffix('').as_posix())}" if url else ""
-    return Draft(name.as_posix(), document.title, address, document.passages)
+        formats.check(file.suffix.lower(), file.stat().st_size)
+        if not file.is_file():
+            raise Unreadable("It is not an ordinary file.")
+        content = file.read_bytes()
+    except Unreadable as problem:
+        return Reading(path, problem=str(problem))
+    except OSError as error:
+        return Reading(path, problem=f"It cannot be read: {error.strerror}.")
+    return formats.read(path, content, f"{url.rstrip('/')}/{quote(path.removesuffix('.md'))}" if url else "")

@@ -1,53 +1,143 @@
 """Hybrid search over one revision's passages, in memory."""
 
-import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
 
-import bm25s
 import numpy as np
+from django.conf import settings
+from numpy.typing import NDArray
 
-from constal.language.embeddings import Vectors, embed
-from constal.language.keywords import keywords
+from constal.knowledge.bm25 import Postings
+from constal.knowledge.questions import Question
+from constal.language.embeddings import EmbeddingError, Vectors
 from constal.sdk.values import Passage
 
-RELEVANT = 0.38
-"""The least score of a passage that is returned: its cosine similarity, plus its share of KEYWORD_WEIGHT."""
-KEYWORD_WEIGHT = 0.3
-HISTORY_WEIGHT = 0.2
+MOST_PASSAGES = 4
+MOST_SOURCES = 5
 
-# bm25s sets its own logger to DEBUG as it is imported.
-logging.getLogger("bm25s").setLevel(logging.WARNING)
+BAR = (0.25, 0.5)
+"""The least relevance among one passage and among 10,000: the more there are, the better one matches by chance."""
+KEYWORD_SHARE = 0.3
+"""What a perfect keyword match adds to a passage's cosine similarity, when judging whether it is relevant."""
+QUESTION_SHARPNESS = 15
+CONVERSATION_SHARPNESS = 20
+"""These two turn scores into log-probabilities."""
+TOPIC_CHANGE = 0.05
+"""The chance that a question has nothing to do with the conversation."""
+FOLLOW_UP_WEIGHT = 0.2
+LEEWAY = 0.1
+"""How much less relevant than the best the first passage may be, for the conversation's sake."""
+
+_BLOCK = 128
+
+Row = tuple[int, str, str, str, str, bytes, bytes]
+"""An article's id, path, title and address, then a passage's text, terms and vector."""
 
 
-def searchable(title: str, text: str) -> str:
-    """A passage often leaves its subject to the article's title."""
-    return f"{title}\n{text}"
+@dataclass(frozen=True)
+class Found:
+    passages: tuple[Passage, ...] = ()
+    """Best first, and none when nothing is relevant to the question itself."""
+    sources: tuple[str, ...] = ()
+    """The paths that best fit the question and the conversation together, relevant or not."""
+
+    @property
+    def relevant(self) -> bool:
+        return bool(self.passages)
 
 
 class Index:
-    def __init__(self, passages: Sequence[Passage], vectors: Vectors) -> None:
-        self._passages = passages
-        self._vectors = vectors
-        self._bm25 = bm25s.BM25()
-        # bm25s cannot index a corpus that has no words at all.
-        words = [keywords(searchable(passage.title, passage.text)) or [""] for passage in passages]
-        self._bm25.index(words, show_progress=False)
-        self._rarest = float(np.log(1 + (len(passages) + 0.5) / 1.5))
+    def __init__(self, rows: Iterable[Row]) -> None:
+        """An article's rows must be together."""
+        self._texts: list[str] = []
+        self._articles: list[tuple[str, str, str]] = []
+        starts, lengths, terms, vectors, last = [], [], bytearray(), bytearray(), None
+        for article, path, title, url, text, packed, vector in rows:
+            if article != last:
+                starts.append(len(self._texts))
+                self._articles.append((path, title, url))
+                last = article
+            self._texts.append(text)
+            lengths.append(len(packed) // 4)
+            terms += packed
+            vectors += vector
+        self._starts = np.array(starts, np.intp)
+        self._article_of = np.arange(len(starts)).repeat(np.diff(self._starts, append=len(lengths)))
+        self._vectors = np.frombuffer(vectors, "<f4").reshape(len(lengths), -1 if lengths else 0)
+        every_term, sizes = np.frombuffer(terms, "<u4"), np.array(lengths, np.int64)
+        self._postings = Postings(every_term, sizes)
+        self._article_postings = Postings(every_term, np.add.reduceat(sizes, self._starts))
 
-    def search(self, question: str, earlier: str, limit: int) -> list[Passage]:
-        """The question alone decides what is relevant. What was said earlier only helps to order it."""
-        words = list(dict.fromkeys(keywords(question)))
-        if not words:
-            return []
-        scores = self._vectors @ embed([question])[0] + KEYWORD_WEIGHT * self._keyword_scores(words)
-        relevant = np.flatnonzero(scores >= RELEVANT)
-        scores = scores[relevant]
-        if earlier and len(relevant) > 1:
-            # The fewer words a question has of its own, the more it leans on the conversation.
-            scores += HISTORY_WEIGHT / len(words) * (self._vectors[relevant] @ embed([earlier])[0])
-        return [self._passages[position] for position in relevant[np.argsort(-scores, kind="stable")[:limit]]]
+    def search(self, question: Question) -> Found:
+        if not self._texts:
+            return Found()
+        similarity = self._similarities(question.vectors)
+        keywords = self._postings.scores(question.terms)
+        words = max(len(question.terms), 1)
+        scores = similarity[0] + keywords / math.sqrt(words)
+        subject = -1
+        if question.earlier_terms:
+            length = math.sqrt(sum(question.earlier_terms.values()))
+            earlier = similarity[1] + self._postings.scores(question.earlier_terms) / length
+            # A conversation ranges over an article's passages, so its words are matched with the whole article too.
+            fits = np.maximum.reduceat(earlier, self._starts)
+            fits += self._article_postings.scores(question.earlier_terms) / length
+            scores += _bonuses(fits)[self._article_of]
+            if question.follows_up:
+                scores += FOLLOW_UP_WEIGHT * earlier
+            subject = int(fits.argmax())
+        relevance = similarity[0] + KEYWORD_SHARE / words * keywords
+        chosen = self._choose(scores, relevance, subject, question.follows_up) if question.terms else []
+        return Found(tuple(map(self._passage, chosen)), self._sources(scores))
 
-    def _keyword_scores(self, words: list[str]) -> Vectors:
-        """BM25 from 0 to 1, where 1 would be a passage full of every word, each found nowhere else."""
-        scores: Vectors = self._bm25.get_scores(words) / (len(words) * self._rarest)
-        return scores
+    def _similarities(self, queries: Vectors) -> Vectors:
+        """A row for each query. Going block by block reads the vectors from memory once, however many queries."""
+        width = queries.shape[1]
+        if width != self._vectors.shape[1]:
+            raise EmbeddingError("The embedding model's vectors have changed size. Import into a new knowledge base.")
+        whole = len(self._vectors) // _BLOCK * _BLOCK
+        blocks = self._vectors[:whole].reshape(-1, 1, _BLOCK, width) @ queries[:, :, None]
+        return np.hstack([blocks.swapaxes(0, 1).reshape(len(queries), whole), queries @ self._vectors[whole:].T])
+
+    def _choose(self, scores: Vectors, relevance: Vectors, subject: int, follows_up: bool) -> list[int]:
+        """The conversation's article needs half the relevance, but leads only if a follow-up fits no other well."""
+        bar = settings.CONSTAL_RELEVANCE or float(np.interp(math.log10(len(scores)), (0, 4), BAR))
+        direct, best = relevance >= bar, relevance.max()
+        near = (self._article_of == subject) & (relevance >= bar / 2)
+        leading = near if follows_up and best < bar + LEEWAY else direct & (relevance >= best - LEEWAY)
+        first = _best(scores, np.flatnonzero(leading), 1)
+        rest = _best(scores, np.flatnonzero(direct | near), MOST_PASSAGES) if first else []
+        return list(dict.fromkeys(first + rest))[:MOST_PASSAGES]
+
+    def _sources(self, scores: Vectors) -> tuple[str, ...]:
+        best = np.maximum.reduceat(scores, self._starts)
+        paths: dict[str, None] = {}
+        # The questions of a spreadsheet share its path, so the first few articles may not be enough.
+        for depth in (MOST_SOURCES, len(best)):
+            for article in _best(best, np.arange(len(best)), depth):
+                paths[self._articles[article][0]] = None
+                if len(paths) == MOST_SOURCES:
+                    return tuple(paths)
+        return tuple(paths)
+
+    def _passage(self, position: int) -> Passage:
+        path, title, url = self._articles[self._article_of[position]]
+        return Passage(path, title, self._texts[position], url or None)
+
+
+def _bonuses(fits: Vectors) -> Vectors:
+    """For each article, the log of the chance that it comes next: as the subject so far, or as any new one.
+
+    The second chance bounds the bonus, so a question that clearly fits another article wins.
+    """
+    chances = np.exp(CONVERSATION_SHARPNESS * (fits - fits.max()))
+    bonuses: Vectors = np.log(chances / chances.sum() + TOPIC_CHANGE / len(chances)) / QUESTION_SHARPNESS
+    return bonuses
+
+
+def _best(scores: Vectors, among: NDArray[np.intp], count: int) -> list[int]:
+    if len(among) > count:
+        among = np.sort(among[np.argpartition(-scores[among], count)[:count]])
+    best: list[int] = among[np.argsort(-scores[among], kind="stable")].tolist()
+    return best

@@ -3,37 +3,52 @@
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 PASSAGE_LENGTH = 700
+LONGEST_TITLE = 300
 
-_FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n---\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
+_NAMED_TITLE = re.compile(r"^title: *(.+)", re.MULTILINE)
+_MARKUP = re.compile(r"[\\`*_\[<>#&|~]")
 _BREAKS = {"softbreak": " ", "hardbreak": "\n"}
 _parser = MarkdownIt("commonmark").enable("table")
 
 
-@dataclass(frozen=True)
-class Document:
-    title: str
-    passages: tuple[str, ...]
+def split_title(markdown: str, default: str) -> tuple[str, str]:
+    """The title, from an opening heading or the front matter, and the text after it."""
+    markdown = re.sub(r"\r\n?", "\n", markdown).replace("\N{NO-BREAK SPACE}", " ")
+    named = None
+    if front := _FRONT_MATTER.match(markdown):
+        markdown, named = markdown[front.end() :], _NAMED_TITLE.search(front[0])
+    first = next((node for node in _blocks(markdown[:5000]) if _plain(node).strip()), None)
+    if first and first.map and first.type == "heading" and (first.tag == "h1" or not named):
+        return _plain(first).strip(), "\n".join(markdown.split("\n")[first.map[1] :]).strip("\n")
+    return named[1].strip("\"' ") if named else default, markdown.strip("\n")
 
 
-def parse(markdown: str, default_title: str) -> Document:
-    """The first heading is the title. Each later one starts a passage, and is the first line of those under it."""
-    title = ""
+def from_text(text: str) -> str:
+    """Markdown that reads as this plain text does."""
+    return "\n".join(_MARKUP.sub(r"\\\g<0>", line.strip()) for line in text.splitlines())
+
+
+def passages(markdown: str) -> list[str]:
+    """Each heading starts a passage, and is the first line of those under it."""
     sections: list[tuple[str, list[str]]] = [("", [])]
-    for node in SyntaxTreeNode(_parser.parse(_FRONT_MATTER.sub("", markdown))).children:
+    for node in _blocks(markdown):
         text = _plain(node).strip()
-        if node.type == "heading":
-            sections.append((text if title else "", []))
-            title = title or text
+        if node.type == "heading" and len(text) <= LONGEST_TITLE:
+            sections.append((text, []))
         elif text:
             sections[-1][1].append(text)
-    passages = (f"{heading}\n{body}".strip() for heading, blocks in sections for body in _packed(blocks))
-    return Document(title or default_title, tuple(passages))
+    return [f"{heading}\n{body}".strip() for heading, blocks in sections for body in _packed(blocks)]
+
+
+def _blocks(markdown: str) -> list[SyntaxTreeNode]:
+    return SyntaxTreeNode(_parser.parse(markdown)).children
 
 
 def _plain(node: SyntaxTreeNode) -> str:
@@ -41,10 +56,14 @@ def _plain(node: SyntaxTreeNode) -> str:
         return node.content
     parts = [_plain(child) for child in node.children]
     match node.type:
+        case "html_block":
+            return BeautifulSoup(node.content, "lxml").get_text(" ", strip=True)
+        case "html_inline":
+            return " " if node.content.lower().startswith("<br") else ""
         case "bullet_list":
             return "\n".join(f"- {item}" for item in parts)
         case "ordered_list":
-            return "\n".join(f"{number}. {item}" for number, item in enumerate(parts, int(node.attrs.get("start", 1))))
+            return "\n".join(f"{child.info}. {item}" for child, item in zip(node.children, parts, strict=True))
         case "list_item" | "blockquote" | "table" | "thead" | "tbody":
             return "\n".join(parts)
         case "tr":

@@ -1,4 +1,13 @@
-from constal.knowledge.markdown import PASSAGE_LENGTH, Document, parse
+from collections import namedtuple
+
+from constal.knowledge.markdown import PASSAGE_LENGTH, from_text, passages, split_title
+
+Document = namedtuple("Document", "title passages")
+
+
+def parse(markdown, default_title):
+    title, text = split_title(markdown, default_title)
+    return Document(title, tuple(passages(text)))
 
 
 def test_markup_becomes_plain_text_with_list_items_on_their_own_lines():
@@ -36,14 +45,27 @@ def test_a_file_without_a_heading_takes_the_default_title():
 
 def test_a_long_section_is_split_between_sentences_and_keeps_its_heading():
     sentences = " ".join(f"Rule {number} applies to every reader." for number in range(100))
-    passages = parse(f"# Rules\n## In full\n{sentences}", "").passages
-    bodies = [passage.removeprefix("In full\n") for passage in passages]
-    assert all(passage.startswith("In full\nRule") for passage in passages)
+    found = parse(f"# Rules\n## In full\n{sentences}", "").passages
+    bodies = [passage.removeprefix("In full\n") for passage in found]
+    assert all(passage.startswith("In full\nRule") for passage in found)
     assert max(map(len, bodies)) <= PASSAGE_LENGTH
     assert " ".join(bodies) == sentences
 
 
 def test_text_without_sentences_is_split_too():
-    passages = parse("word " * 1000, "").passages
-    assert max(map(len, passages)) <= PASSAGE_LENGTH
-    assert " ".join(passages).split() == ["word"] * 1000
+    found = parse("word " * 1000, "").passages
+    assert max(map(len, found)) <= PASSAGE_LENGTH
+    assert " ".join(found).split() == ["word"] * 1000
+
+
+def test_front_matter_can_give_the_title():
+    assert parse("---\r\ntitle: 'Hours'\r\n---\r\n## Sunday\r\nClosed.", "") == ("Hours", ("Sunday\nClosed.",))
+
+
+def test_the_text_of_html_blocks_is_kept():
+    assert passages("<details><summary>Pets?</summary>Guide dogs only.</details>") == ["Pets? Guide dogs only."]
+
+
+def test_plain_text_keeps_its_symbols_and_numbers():
+    text = "Write to <desk> about *late_fees* &amp; [more].\n\n# 7 is shut\n\n5. days\n30. days"
+    assert passages(from_text(text)) == [text]

@@ -1,7 +1,4 @@
 import asyncio
-import os
-import subprocess
-import sys
 import threading
 
 import pytest
@@ -9,43 +6,14 @@ from django.db import connection
 from django.db.backends.signals import connection_created
 
 from constal.catalog.manifest import Operation
+from constal.demo.shop.app import ARTICLES as SHOP_ARTICLES
+from constal.knowledge import queries
 from constal.knowledge.actions import import_folder
 from constal.knowledge.adapter import Knowledge
 from constal.lib import schemas
 from constal.sdk.adapter import Call, Refused
 from constal.tenants.actions import ensure_tenant
-from tests.servers import free_port
-
-ARTICLES = {
-    "loans.md": "# Borrowing books\n\nYou can borrow twelve books for three weeks.\n\n"
-    "## Late fines\n\nAn overdue book costs 20 cents a day.\n",
-    "rooms/study rooms.md": "# Study rooms\n\nA study room costs $4 an hour and seats six people.\n",
-    "printing.md": "# Printing\n\nPrinting costs 10 cents a page. The error code PX77 means a paper jam.\n",
-}
-
-
-@pytest.fixture
-def folder(tmp_path):
-    for name, text in ARTICLES.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text)
-    return tmp_path
-
-
-def ask(tenant, question, **arguments):
-    call = Call("search", {}, {"question": question, **arguments})
-    return asyncio.run(Knowledge(tenant, {"base": "help"}).call(call))
-
-
-def search(tenant, question, **arguments):
-    return ask(tenant, question, **arguments).value["passages"]
-
-
-def test_a_probe_says_whether_the_base_can_be_searched(tenant, folder):
-    knowledge = Knowledge(tenant, {"base": "help"})
-    assert "Nothing has been imported" in asyncio.run(knowledge.probe(None, {})).reason
-    import_folder(tenant, "help", folder)
-    assert "can be searched" in asyncio.run(knowledge.probe(None, {})).value
+from tests.knowledge.library import ask, search
 
 
 def test_a_question_finds_its_passage_with_a_title_and_address(tenant, folder):
@@ -79,48 +47,64 @@ def test_the_conversation_orders_the_passages_of_a_vague_question(tenant, tmp_pa
         assert found[0]["source"] == source
 
 
+@pytest.fixture(scope="module")
+def shop():
+    tenant = ensure_tenant("knowledge-shop").id
+    import_folder(tenant, "help", SHOP_ARTICLES)
+    return tenant
+
+
+def talk(tenant, *questions):
+    """The passages for the last question, after the first passage for each earlier one was quoted."""
+    history = []
+    for question in questions:
+        found = search(tenant, question, history=history)
+        history += [
+            {"role": "customer", "text": question},
+            *({"role": "assistant", "text": p["text"]} for p in found[:1]),
+        ]
+    return found
+
+
+@pytest.mark.parametrize(
+    ("questions", "opening"),
+    [
+        (["What is your return policy?", "How long does a refund take?"], "How long a refund takes"),
+        (["What is your return policy?", "How do I send something back?", "Do gift cards expire?"], "Gift cards are"),
+        (["How do I send something back?", "I need a receipt for my company"], "We email"),
+        (["I forgot my password", "Can I change my delivery address?"], "Changing the delivery address"),
+        (["Can you wrap it as a present?", "How much does that cost?"], "Gift wrapping"),
+        (["Do you take PayPal?", "Do you ship to Canada?", "How long does it take?"], "Outside the United States"),
+    ],
+)
+def test_the_first_passage_answers_the_latest_question(shop, questions, opening):
+    assert talk(shop, *questions)[0]["text"].startswith(opening)
+
+
+@pytest.mark.parametrize("message", ["yes", "thanks", "That helps a lot", "Got it", "What's the weather tomorrow?"])
+def test_a_conversation_does_not_make_any_message_relevant(shop, message):
+    assert talk(shop, "What is your return policy?", "How long does a refund take?", message) == []
+
+
+def test_the_sources_follow_the_conversation_even_when_nothing_is_relevant(shop):
+    found = queries.search(shop, "help", "yes", [{"role": "staff", "text": "Is this about making a warranty claim?"}])
+    assert (found.sources[0], len(set(found.sources)), found.relevant) == ("warranty.md", 5, False)
+
+
+def test_passages_are_found_in_every_part_of_a_larger_index(tenant, tmp_path):
+    (tmp_path / "shelves.md").write_text("".join(f"## Shelf\nIt holds QX{n}.\n" for n in range(100, 240)))
+    (tmp_path / "cafe.md").write_text("The cafe sells espresso.")
+    (tmp_path / "toilets.md").write_text("The restrooms are downstairs.")
+    import_folder(tenant, "help", tmp_path)
+    history = [{"role": "customer", "text": "Which shelf holds QX100?"}]
+    for question, source in [("Can I buy coffee?", "cafe.md"), ("Where is the bathroom?", "toilets.md")]:
+        assert search(tenant, question, history=history)[0]["source"] == source
+
+
 def test_at_most_four_passages_are_returned(tenant, tmp_path):
     (tmp_path / "a.md").write_text("# Parking\n" + "".join(f"## Level {n}\nParking is free.\n" for n in range(9)))
     import_folder(tenant, "help", tmp_path)
     assert len(search(tenant, "Is parking free?")) == 4
-
-
-def test_an_unchanged_folder_keeps_its_revision_and_embeds_nothing(tenant, folder):
-    first, second = import_folder(tenant, "help", folder), import_folder(tenant, "help", folder)
-    assert (first.revision, first.articles, first.passages, first.embedded) == (1, 3, 4, 4)
-    assert (second.revision, second.embedded) == (1, 0)
-
-
-def test_a_refresh_embeds_what_changed_and_drops_what_is_gone(tenant, folder):
-    import_folder(tenant, "help", folder)
-    assert search(tenant, "PX77")
-    (folder / "printing.md").unlink()
-    (folder / "loans.md").write_text(ARTICLES["loans.md"].replace("20 cents", "35 cents"))
-    refreshed = import_folder(tenant, "help", folder)
-    assert (refreshed.revision, refreshed.embedded) == (2, 1)
-    assert search(tenant, "PX77") == []
-    assert "35 cents" in search(tenant, "late fines")[0]["text"]
-
-
-def test_a_failed_import_says_why_and_keeps_the_old_content(tenant, folder, tmp_path_factory):
-    import_folder(tenant, "help", folder)
-    (folder / "broken.md").write_bytes(b"\xff\xfe")
-    failures = {
-        folder: "broken.md is not UTF-8",
-        folder / "x": "not a folder",
-        tmp_path_factory.mktemp("e"): "no Markdown",
-    }
-    for path, reason in failures.items():
-        with pytest.raises(ValueError, match=reason):
-            import_folder(tenant, "help", path)
-    assert search(tenant, "late fines")
-
-
-def test_a_file_without_text_is_reported(tenant, folder):
-    (folder / "draft.md").write_text("# Coming soon\n")
-    (folder / "odd.md").write_text("# Odd\n\nA NUL \0 character.\n")
-    imported = import_folder(tenant, "help", folder)
-    assert (imported.articles, imported.empty) == (4, ("draft.md",))
 
 
 def test_a_base_without_keywords_can_be_searched(tenant, tmp_path):
@@ -166,18 +150,3 @@ def test_the_default_operation_is_a_read_that_needs_a_question():
 def test_wrong_settings_are_refused(settings):
     with pytest.raises(ValueError, match="base"):
         Knowledge("library", settings)
-
-
-def load_in_a_new_process(**environment):
-    command = [sys.executable, "-c", "from constal.language import embeddings; embeddings.load()"]
-    return subprocess.run(command, env={**os.environ, **environment}, capture_output=True, text=True)
-
-
-def test_a_cached_embedding_model_needs_no_hub(tenant, folder):
-    import_folder(tenant, "help", folder)
-    assert load_in_a_new_process(HF_ENDPOINT=f"http://127.0.0.1:{free_port()}").returncode == 0
-
-
-def test_a_missing_embedding_model_is_explained(tmp_path):
-    failed = load_in_a_new_process(HF_HUB_OFFLINE="1", HOME=str(tmp_path), XDG_CACHE_HOME=str(tmp_path))
-    assert "Could not load the embedding model" in failed.stderr
