@@ -39,10 +39,27 @@ class OpenHandoff:
         return cls(row, content["reason"], content["summary"])
 
 
-def inbox(tenant: str, after: str = "") -> Page[tuple[Preview, OpenHandoff]]:
-    """Open handoffs, the one that has waited longest first."""
+def handoff_queues(tenant: str) -> dict[str, int]:
+    """How many open handoffs each named queue has."""
+    rows = Handoff.of(tenant).filter(returned_at=None).exclude(queue="")
+    return dict(rows.values_list("queue").annotate(Count("id")).order_by("queue"))
+
+
+def _escalated_first(tenant: str, rows: QuerySet[Handoff], after: str) -> Page[Handoff]:
+    others = rows.filter(escalated_at=None)
+    if after and Handoff.of(tenant).filter(id=after, escalated_at=None).exists():
+        return queries.page_of(others, after, oldest_first=True)
+    escalated = queries.page_of(rows.exclude(escalated_at=None), after, oldest_first=True)
+    rest = queries.page_of(others, oldest_first=True)
+    items = [*escalated.items, *rest.items]
+    more = escalated.next or rest.next or len(items) > queries.PAGE
+    return Page(items[: queries.PAGE], items[queries.PAGE - 1].id if more else None)
+
+
+def inbox(tenant: str, after: str = "", queue: str = "") -> Page[tuple[Preview, OpenHandoff]]:
+    """Open handoffs, of one queue or of all: the escalated ones, then the rest, each by longest wait."""
     rows = Handoff.of(tenant).filter(returned_at=None).select_related("assignee__user")
-    page = queries.page_of(rows, after, oldest_first=True)
+    page = _escalated_first(tenant, rows.filter(queue=queue) if queue else rows, after)
     found = queries.previews(tenant, [row.session_id for row in page.items])
     return page.join("session_id", found, lambda row, preview: (preview, OpenHandoff.unseal(preview.session, row)))
 

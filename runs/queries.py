@@ -20,7 +20,7 @@ U = TypeVar("U")
 V = TypeVar("V")
 PAGE = 50
 ENTRIES = 200
-_CLOSINGS = ("wait_closed", "approval_closed")
+_NOT_LINES = ("wait_closed", "approval_closed", "summary")
 """They only tell a client to change a card that it has drawn."""
 
 
@@ -115,7 +115,7 @@ def thread(session: OpenSession, after: int | None = None) -> Thread:
     cards = {entry.seq: entry.data["wait"] for entry in entries if entry.kind in ("confirmation", "form")}
     waits = Wait.of(session.tenant).defer("sealed_question").in_bulk(cards.values())
     ends = {seq: (waits[wait].status, answer_to(session, waits[wait])) for seq, wait in cards.items() if wait in waits}
-    lines = [Line(entry, *ends.get(entry.seq, ())) for entry in entries if entry.kind not in _CLOSINGS]
+    lines = [Line(entry, *ends.get(entry.seq, ())) for entry in entries if entry.kind not in _NOT_LINES]
     later = entries[-1].seq if entries and entries[-1].seq < last else None
     return Thread(lines, after, max(after - ENTRIES, 0) if after else None, later)
 

@@ -118,6 +118,10 @@ def identifier(request: HttpRequest, name: str) -> str:
     return _parameter(request, name, "[a-z0-9_]{1,40}")
 
 
+def label(request: HttpRequest, name: str) -> str:
+    return _parameter(request, name, "[^\0]{1,200}")
+
+
 def position(request: HttpRequest, name: str) -> int | None:
     value = _parameter(request, name, "[0-9]{1,9}")
     return int(value) if value else None

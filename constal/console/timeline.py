@@ -38,6 +38,27 @@ def duration(seconds: float) -> str:
     return f"{max(seconds, 0) * 1000:.0f} ms"
 
 
+_TRIGGERS = {
+    "asks_for_person": "Asked for a person",
+    "model": "The model’s choice",
+    "agent": "The agent’s choice",
+    "no_answer": "No answer found",
+    "not_offered": "Action not offered",
+    "limit": "Policy limit",
+    "failure": "Repeated failure",
+    "budget": "Budget spent",
+    "ungrounded": "Ungrounded reply",
+    "outage": "Model outage",
+    "stopped": "Stopped by an admin",
+    "unrouted": "No route fits",
+}
+
+
+def trigger(name: str) -> str:
+    """An agent may name a trigger of its own."""
+    return _TRIGGERS.get(name) or name.replace("_", " ").capitalize()
+
+
 def _pinned(data: Json) -> Json:
     return {"CRN": data.get("crn"), "Revision": data.get("revision")}
 
@@ -60,7 +81,34 @@ def _model(data: Json) -> Moment:
         "Duration": duration(data["spent"]["seconds"]),
     }
     calls = {f"Tool call {n}: {call['name']}": call["arguments"] for n, call in enumerate(reply["tool_calls"], 1)}
-    return Moment("Model round", text=reply["text"], rows=rows, values=calls)
+    rows["Outage"] = data.get("outage") and "No bound model could be reached, so the local one answered."
+    if faults := data.get("faults"):
+        return Moment("Model round: draft withdrawn", "bad", reply["text"], rows | {"Not grounded": faults}, calls)
+    return Moment("Model round", "warn" if data.get("outage") else "", reply["text"], rows, calls)
+
+
+def _model_fault(data: Json) -> Moment:
+    then = "Gave up on this model" if data.get("given_up") else f"Tried again after {duration(data['pause'])}"
+    return Moment("Model fault", "warn", data["reason"], {"CRN": data.get("crn"), "Then": then})
+
+
+_HEARD = {"handoff": "hand off", "hold": "hold the reply"}
+
+
+def _triage(data: Json) -> Moment:
+    rows = {"Trigger": trigger(data["trigger"] or ""), "Topic": data.get("topic"), "Queue": data.get("queue")}
+    acted = data["then"] in _HEARD
+    return Moment(f"Triage: {_HEARD.get(data['then'], 'answer')}", "warn" if acted else "", rows=rows)
+
+
+def _fragment(data: Json) -> Moment:
+    if data["to"]:
+        return Moment("Fragment", text="Joined to the next message, for one answer.", rows={"Answered in": data["to"]})
+    return Moment("Fragment", text="It could not be joined to the next message, so it is answered alone.")
+
+
+def _task(data: Json) -> Moment:
+    return Moment("Task resumed" if data["known"] else "Task started", values={"Already given": data["known"] or None})
 
 
 def _call(data: Json) -> Moment:
@@ -137,7 +185,10 @@ _KINDS: dict[str, Callable[[Json], Moment]] = {
     "view": lambda data: Moment(f"Read the ledger: {data['view']['name']}"),
     "turn": _turn,
     "model": _model,
-    "model_fault": lambda data: Moment("Model fault", "warn", data["reason"], {"Pause": duration(data["pause"])}),
+    "model_fault": _model_fault,
+    "triage": _triage,
+    "fragment": _fragment,
+    "task": _task,
     "call": _call,
     "decision": _decision,
     "wait": _wait,

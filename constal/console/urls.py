@@ -24,6 +24,7 @@ urlpatterns = [
     path("conversations/<slug:session_id>/claim/", conversations.claim, name="claim"),
     path("conversations/<slug:session_id>/reply/", conversations.reply, name="reply"),
     path("conversations/<slug:session_id>/hand-back/", conversations.hand_back, name="hand_back"),
+    path("conversations/<slug:session_id>/resolve/", conversations.resolve, name="resolve"),
     path("approvals/", waits.show, {"section": "approvals"}, name="approvals"),
     path("approvals/<slug:wait_id>/", waits.show, {"section": "approvals"}, name="approvals"),
     path("unknown/", waits.show, {"section": "unknown"}, name="unknown"),

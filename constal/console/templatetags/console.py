@@ -14,6 +14,7 @@ from runs.sessions import OpenSession
 
 register = template.Library()
 register.filter("shown", display.shown)
+register.filter("trigger", timeline.trigger)
 _ONE_LINE = 90
 
 

@@ -19,9 +19,15 @@ _MAX_EVENT_ID = 100
 def show(request: HttpRequest, member: Member, section: str, session_id: str | None = None) -> HttpResponse:
     """The inbox or the list of all conversations, with one of them open beside it."""
     opened = _opened(request, member, session_id) if session_id else {}
-    listing = work.inbox if section == "inbox" else queries.conversations
-    listed = listing(member.tenant_id, pages.identifier(request, "after"))
-    return pages.page(request, member, "conversations", section, listed=listed, **opened)
+    return pages.page(request, member, "conversations", section, **_listed(request, member, section), **opened)
+
+
+def _listed(request: HttpRequest, member: Member, section: str) -> dict[str, Any]:
+    tenant, after, queue = member.tenant_id, pages.identifier(request, "after"), pages.label(request, "queue")
+    if section != "inbox":
+        return {"listed": queries.conversations(tenant, after)}
+    queues = ({queue: 0} if queue else {}) | work.handoff_queues(tenant)
+    return {"listed": work.inbox(tenant, after, queue), "queue": queue, "queues": sorted(queues.items())}
 
 
 def _opened(request: HttpRequest, member: Member, session_id: str) -> dict[str, Any]:
@@ -68,4 +74,10 @@ def reply(request: HttpRequest, member: Member, session_id: str) -> HttpResponse
 @pages.staff("POST")
 def hand_back(request: HttpRequest, member: Member, session_id: str) -> HttpResponse:
     actions.hand_back(member, session_id)
+    return _done(request, session_id)
+
+
+@pages.staff("POST")
+def resolve(request: HttpRequest, member: Member, session_id: str) -> HttpResponse:
+    actions.resolve(member, session_id)
     return _done(request, session_id)
