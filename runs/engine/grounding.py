@@ -6,6 +6,7 @@ from typing import Any
 
 from constal.language.action_claims import claims_action
 from constal.language.grounding import Evidence
+from constal.language.mentions import mentions
 from constal.language.sentences import Sentences
 from constal.sdk.model import Prompt, ToolResult
 
@@ -38,7 +39,8 @@ class Check:
 
     def _judge(self, sentences: list[str]) -> None:
         for sentence in sentences:
-            self._faults += self._evidence.faults(sentence)
+            if mentions(sentence):  # Reading the evidence costs more than the rest of a turn.
+                self._faults += self._evidence.faults(sentence)
             if (action := claims_action(sentence)) and not self._on_record(action, sentence):
                 self._faults.append(sentence.strip())
             if self._show and not self._faults:
