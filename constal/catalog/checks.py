@@ -9,6 +9,7 @@ from constal.catalog.files import place
 from constal.catalog.manifest import Allowance, Manifest, Operation, ResourceSpec, Rule, ToolConfig
 from constal.catalog.pinned import Pinned
 from constal.lib import clock, display, schemas
+from constal.privacy import patterns
 from constal.sdk.model import FORM_TOOL
 from constal.sdk.values import Json
 
@@ -24,6 +25,9 @@ def references(manifest: Manifest) -> None:
             if name and name not in known:
                 raise ValueError(f'there is no {kind} named "{name}"')
 
+    for kind, pattern in manifest.privacy.patterns.items():
+        with place(f"privacy.patterns.{kind}"):
+            patterns.check(pattern)
     for name, resource in manifest.resources.items():
         require(f"resources.{name}", "credential", resource.credential, manifest.credentials)
     for name, deployment in manifest.deployments.items():
@@ -59,6 +63,7 @@ def completed_resource(tenant: str, name: str, spec: ResourceSpec) -> ResourceSp
 def _operation(operation: Operation, siblings: dict[str, Operation]) -> None:
     schemas.check_schema(operation.input)
     schemas.check_schema(operation.output)
+    _arguments(operation.input)
     for text in filter(None, (operation.success, operation.failure)):
         expressions.check(text, ["result"])
     if unknown := set(operation.same_request or ()) - operation.input.get("properties", {}).keys():
@@ -67,6 +72,18 @@ def _operation(operation: Operation, siblings: dict[str, Operation]) -> None:
         raise ValueError('effect = "reconcilable" and `reconcile` go together')
     if operation.reconcile and siblings.get(operation.reconcile.operation, operation).writes:
         raise ValueError("`reconcile` must name a read-only operation of this resource")
+
+
+def _arguments(schema: Json) -> None:
+    """Cards and forms are drawn from it, which asks more of it than JSON Schema does."""
+    kind = schema.get("type", "object")
+    if "object" not in (kind if isinstance(kind, list) else [kind]):
+        raise ValueError("`input` must describe an object, whose properties are the arguments")
+    for name, field in schema.get("properties", {}).items():
+        if not isinstance(field, dict):
+            raise ValueError(f'the argument "{name}" needs a table as its schema; an empty one takes any value')
+        if not isinstance(field.get("x-currency", ""), str):
+            raise ValueError(f'the x-currency of "{name}" must be a code such as "USD"')
 
 
 def deployment(revision: Pinned) -> None:

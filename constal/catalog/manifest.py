@@ -3,7 +3,16 @@
 import json
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    AnyHttpUrl,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from constal.lib import canonical, schemas
 from constal.sdk.values import EffectClass, Json
@@ -21,7 +30,9 @@ def _free_form(given: object) -> object:
     value = json.loads(given) if isinstance(given, str) else given
     if fault := schemas.fault({}, value):
         raise ValueError(fault)
-    return _tables_last(canonical.plain(value))
+    value = canonical.plain(value)
+    json.dumps(value, ensure_ascii=False).encode()  # JSON text can spell half a character, which cannot be stored.
+    return _tables_last(value)
 
 
 def _tables_last(value: object) -> object:
@@ -38,7 +49,13 @@ def _tables_last(value: object) -> object:
     return {key: _tables_last(value[key]) for key in sorted(value, key=rank)}
 
 
+def _url(text: str) -> str:
+    AnyHttpUrl(text)
+    return text
+
+
 Free = Annotated[Json, BeforeValidator(_free_form)]
+Url = Annotated[str, StringConstraints(pattern=r"^https?://\S+$"), AfterValidator(_url)]
 
 
 class Spec(BaseModel):
@@ -319,7 +336,7 @@ class CredentialSpec(Spec):
     """An environment variable that `constal apply` reads the secret from."""
     username: str | None = None
     header: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]+$")
-    token_url: str | None = Field(None, pattern=r"^https?://\S+$")
+    token_url: Url | None = None
     client_id: str | None = None
     scopes: tuple[str, ...] = ()
     allow_private: bool = False
@@ -336,7 +353,7 @@ class CredentialSpec(Spec):
 class Jwks(Spec):
     """An identity provider's public keys. It serves other applications too, so issuer and audience are required."""
 
-    url: str = Field(pattern=r"^https?://\S+$")
+    url: Url
     issuer: str
     audience: str
     allow_private: bool = False

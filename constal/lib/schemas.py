@@ -11,6 +11,8 @@ from typing import Any
 import jsonschema
 import pydantic
 from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from constal.lib import canonical
 from constal.sdk.values import Json
@@ -53,6 +55,18 @@ def check_schema(schema: Json) -> None:
         _Validator.check_schema(schema)
     except jsonschema.SchemaError as error:
         raise ValueError(f"not a JSON Schema: {error.message}") from None
+    root = DRAFT202012.create_resource(schema)
+    _check_references(root, Registry().resolver_with_root(root))
+
+
+def _check_references(part: Any, resolver: Any) -> None:
+    if isinstance(part.contents, dict) and (reference := part.contents.get("$ref")):
+        try:
+            resolver.lookup(reference)
+        except Unresolvable:
+            raise ValueError(f'the $ref "{reference}" leads nowhere in this schema') from None
+    for inner in part.subresources():
+        _check_references(inner, resolver.in_subresource(inner))
 
 
 def fault(schema: Json, value: Any) -> str | None:

@@ -62,6 +62,33 @@ def test_a_bad_manifest_is_refused_whole_with_its_place_and_cause(apply, tenant,
     assert not Resource.of(tenant).exists() and not Deployment.of(tenant).exists()
 
 
+def with_input(schema):
+    operation = f"operations.x = {{ route = {{ method = 'POST', path = '/x' }}, input = '{schema}' }}"
+    return f"[resources.other]\nkind = 'http'\nsettings.url = 'https://shop.example'\n{operation}\n"
+
+
+@pytest.mark.parametrize(
+    ("added", "message"),
+    [
+        (with_input('{"properties": {"n": {"$ref": "#/$defs/n"}}}'), r"operations.x: .*#/\$defs/n.* leads nowhere"),
+        (with_input('{"properties": {"n": {"items": {"$ref": "n.json"}}}}'), "operations.x: .*n.json.* leads nowhere"),
+        (with_input('{"type": "string"}'), "operations.x: `input` must describe an object"),
+        (with_input('{"properties": {"n": true}}'), 'operations.x: the argument "n" needs a table'),
+        (with_input('{"properties": {"n": {"x-currency": 5}}}'), 'operations.x: the x-currency of "n"'),
+        (with_input('{"title": "\\ud800"}'), "operations.x.input: .*surrogate"),
+        ("[credentials.c]\ntoken_url = 'https://login.example:port'\n", "credentials.c.token_url: .*port"),
+        (
+            "[channels.c]\ndeployment = 'support'\njwks = { url = 'https://[x', issuer = 'i', audience = 'a' }\n",
+            "channels.c.jwks.url: .*valid URL",
+        ),
+    ],
+    ids=["pointer", "file", "type", "boolean", "currency", "surrogate", "token_url", "jwks"],
+)
+def test_what_would_fail_on_every_use_is_refused_when_it_is_saved(apply, added, message):
+    with pytest.raises(Invalid, match=message):
+        apply("[deployments.support]", f"{added}[deployments.support]")
+
+
 def test_every_model_belongs_to_a_tenant_and_has_no_unscoped_default():
     ours = [model for model in apps.get_models() if not model.__module__.startswith(("django.", "allauth."))]
     assert {model.__name__ for model in ours if hasattr(model, "objects")} == {
