@@ -81,7 +81,9 @@ def _hold(change: Change, manifest: Manifest, agents: registry.Agents, secrets: 
         transaction.set_rollback(True)
     if trial.pk:
         change.manifest_json, change.secret_names = subjects.conceal(manifest).model_dump_json(), trial.secret_names
-        change.sealed_secrets = tenant_key(change.tenant_id).seal(dict(secrets), "change")
+        # One that equals the live secret is not shown to the reviewer, and could later undo a rotation.
+        named = {name: secrets[name] for name in trial.secret_names}
+        change.sealed_secrets = tenant_key(change.tenant_id).seal(named, "change")
         change.save()
         audit(change.tenant_id, change.author, "configuration.proposed", str(change.pk))
         live.staff_work_changed(change.tenant_id)

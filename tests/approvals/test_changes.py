@@ -111,6 +111,16 @@ def test_waiting_changes_combine_unless_they_touch_the_same_thing(tenant, review
     assert (live(tenant), live(tenant, "sales")) == ("ada", "bea")
 
 
+def test_a_waiting_change_sets_only_the_secrets_that_its_reviewer_is_told_of(tenant, reviewed):
+    ada, bea, cy = reviewed
+    changes.review(bea, changes.edit(ada, ["credentials", "key"], {}, {"key": "old"}).change.pk, approved=True)
+    waiting = changes.edit(ada, ["deployments", "help", "instructions"], "two", {"key": "old"}).change
+    changes.review(cy, changes.edit(bea, ["credentials", "key"], {}, {"key": "new"}).change.pk, approved=True)
+    assert waiting.secret_names == []
+    changes.review(cy, waiting.pk, approved=True)
+    assert (live(tenant), credentials.read(tenant, "key")) == ("two", "new")
+
+
 def test_a_customers_name_is_sealed_in_revisions_and_opened_for_export(tenant, admins):
     entry = {"customer": "marker-org", "principal": "marker-ann", "resource": "model"}
     changes.edit(admins[0], ["deployments", "help", "bindings", "own"], {"scope": "principal", "entries": [entry]})
