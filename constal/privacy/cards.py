@@ -25,7 +25,8 @@ _GROUP = re.compile(r"\d+")
 _THREE_DIGITS = re.compile(r"\d\D{0,4}\d\D{0,4}\d")
 _CARD_CUE = re.compile(r"(?<![a-z])(card|visa|master|amex|maestro|credit|debit|cc(?![a-z])|pan(?![a-z]))", re.I)
 _OTHER_CUE = re.compile(
-    r"(order|tracking|parcel|shipment|invoice|reference|serial|imei|barcode|phone)[ _-]?(number|no|id|code)?( is)?\W*\Z",
+    r"(order|tracking|parcel|shipment|invoice|reference|serial|imei|barcode|phone)"
+    r"[ _-]?(number|no|id|code)?( is)?\W*\Z",
     re.I,
 )
 _CONTINUED = re.compile(r"(\+|\d\.|\b[A-Z]{2}\d\d( [A-Z\d]{4})* )\Z")  # A phone number, a fraction or an IBAN.
@@ -35,13 +36,14 @@ _CODE_NAME = (
 _CODE_CUE = rf"(?<![a-z])(?:{_CODE_NAME}|(?:digits|numbers?|code) (?:on|at|from) the back)(?![a-z])"
 _FILLER = r"(?:\W{0,4}(?:is|are|was|it|s|no|number|code|on|of|for|the|my|this|that|back|card|should|be|reads)\b){0,7}"
 _CODE = r"(?<!\d)(?P<code>\d{3,4}|\d(?:[ -]\d){2,3})(?![.,/-]?\d|[ -]digit)"
-_EXPIRY = r"(?:(?:0?[1-9]|1[0-2]) ?[/.-] ?(?:20)?\d\d|(?:0[1-9]|1[0-2]) ?(?:20)?[2-4]\d(?=\W{1,4}\d{3}))"
+_EXPIRY = r"(?:(?:0?[1-9]|1[0-2]) ?[/.|-] ?(?:20)?\d\d|(?:0[1-9]|1[0-2]) ?(?:20)?[2-4]\d(?=\W{1,4}\d{3}))"
 _CUED_CODES = (
     re.compile(rf"{_CODE_CUE}{_FILLER}[^\w$£€]{{0,8}}{_CODE}", re.I),
     re.compile(rf"(?<![\w/.-]){_CODE} (?:is|as) (?:the|my|its) {_CODE_CUE}", re.I),
 )
 _TRAILING_CODE = re.compile(
-    rf"(?:\W{{1,4}}(?:exp[a-z]{{0,7}}(?: date)?\W{{0,4}})?{_EXPIRY})?+[\s,;|/:(-]{{1,4}}(?:and )?(?:(?:code|cid)\W{{1,3}})?"
+    rf"(?:\W{{1,4}}(?:exp[a-z]{{0,7}}(?: date)?\W{{0,4}})?{_EXPIRY})?+"
+    rf"[\s,;|/:(-]{{1,4}}(?:and )?(?:(?:code|cid)\W{{1,3}})?"
     rf"{_CODE}(?!\w| ?(?:dollars|euros|pounds|usd|eur|gbp))",
     re.I,
 )
@@ -105,7 +107,10 @@ def _cards(text: str, run: re.Match[str]) -> Iterator[Span]:
 
 def _continues(text: str, earlier: re.Match[str], group: re.Match[str]) -> bool:
     """Whether a group is in the middle of a longer number, such as a parcel's."""
-    return len(earlier[0]) == len(group[0]) < 13 and "\n" not in text[earlier.end() : group.start()]
+    if len(earlier[0]) != len(group[0]) or len(group[0]) >= 13 or "\n" in text[earlier.end() : group.start()]:
+        return False
+    before = text[max(0, earlier.start() - 20) : earlier.start()]
+    return not (_CARD_CUE.search(before) or before.lower().endswith(("/", "#", "order ")))
 
 
 def _card_length(text: str, groups: list[re.Match[str]]) -> int:

@@ -57,7 +57,7 @@ class Custom:
         self._compiled = {kind: _compile(regex) for kind, regex in patterns.items()}
 
     def find(self, text: str) -> Iterator[Span]:
-        # One search is linear, but each of many may read to the end of the text, as with `a.*b|a`. So search in windows.
+        # One search is linear, but each of many may read to the text's end, as with `a.*b|a`. So search in windows.
         for offset in range(0, len(text) if self._compiled else 0, _WINDOW):
             lead = min(offset, _OVERLAP)
             window = text[offset - lead : offset + _WINDOW + _OVERLAP].encode(errors="replace").decode()
@@ -117,7 +117,7 @@ _DATE = (
     r"\d{1,4}[/.-]\d\d?[/.-]\d{1,4}"
     r"|(?:\d\d?(?:st|nd|rd|th)?(?: of)? [a-z]{3,9}|[a-z]{3,9} \d\d?(?:st|nd|rd|th)?),? \d{4}"
 )
-_EMAIL = re.compile(r"(?<![\w.%+-])(?P<value>[\w.%+-]++(?:'[\w.-]{1,64})?@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8})")
+_EMAIL = re.compile(r"(?<![\w.%+-])(?P<value>[\w.%+-]++(?:'[\w.%+-]{1,64})?@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8})")
 _IBAN = re.compile(r"(?<![^\W_])[a-z]{2}\d\d(?=((?:[ -]?[a-z\d]){11,30}))", re.I)
 
 # Earlier rules name a span that several find. Every repeat is bounded or possessive, which keeps the search linear.

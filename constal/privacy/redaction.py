@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
+from constal.language import recogniser
 from constal.privacy import patterns as forms
 from constal.privacy.fields import PUBLIC, Field
 from constal.privacy.known import Known, normalise
@@ -16,6 +17,7 @@ from constal.sdk.values import Json
 __all__ = ["Redactor", "Span"]
 
 _IDENTIFIER = re.compile(r"[a-z_][a-zA-Z\d_.-]*")
+_TRIMMED = re.compile(r"\w(.*[\w\u0300-\u036f])?", re.S)
 
 
 class Redactor:
@@ -25,6 +27,7 @@ class Redactor:
         self._custom = forms.Custom(patterns)
         self._known = Known()
         self._placeholders: dict[str, str] = {}
+        self._recognised: dict[str, list[tuple[int, int, str]]] = {}
         self._counts: Counter[str] = Counter()
 
     def learn(self, value: Any, schema: Json | None = None) -> None:
@@ -56,7 +59,21 @@ class Redactor:
 
     def _spans(self, text: str, recognise: bool) -> list[Span]:
         found = merge([*self._known.find(text), *self._custom.find(text), *forms.find(text)])
-        return _join_names(text, found)
+        guessed = self._guessed(text, found) if recognise else []
+        return _join_names(text, merge([*found, *guessed]))
+
+    def _guessed(self, text: str, found: list[Span]) -> Iterator[Span]:
+        """The recogniser's spans, less whatever is certainly of another kind, such as the name in an email address."""
+        if text not in self._recognised:
+            self._recognised[text] = list(recogniser.find(text))
+        free = bytearray(b"\1" * len(text))
+        for start, end, kind in found:
+            if kind not in recogniser.KINDS:
+                free[start:end] = bytes(end - start)
+        for start, end, kind in self._recognised[text]:
+            for part in re.finditer(rb"\x01+", free[start:end]):
+                if words := _TRIMMED.search(text, start + part.start(), start + part.end()):
+                    yield Span(*words.span(), kind)
 
     def _placeholder(self, value: str, kind: str) -> str:
         key = normalise(value) or value
@@ -75,13 +92,12 @@ class Redactor:
         if value is None or isinstance(value, bool) or value == "":
             return value
         text = str(value)
+        if inner := _parsed(text):
+            return json.dumps(self._redacted(inner, field), ensure_ascii=False)
         kind = _kind(text, field)
         if kind:
             return self._placeholder(text, kind)
-        if kind == PUBLIC:
-            spans = merge(self._known.find(text))
-        else:
-            spans = self._spans(text, recognise=isinstance(value, str))
+        spans = merge(self._known.find(text)) if kind == PUBLIC else self._spans(text, recognise=isinstance(value, str))
         return self.replace(text, spans) if spans else value
 
     def _redacted_record(self, value: Json, field: Field) -> Json:
