@@ -120,7 +120,7 @@ class Consent:
     def _check_identity(self) -> None:
         """A confirmed call keeps its identity until its last wait's deadline."""
         expires = self._steps.session.principal.expires
-        if expires and self._call.bound.personal(self._call.name):
+        if expires and expires <= clock.now() and decisions.rests_on_identity(self._steps.pinned, self._call):
             deadlines = [note["deadline"] for note in self._steps.notes(self._step, "wait") if self.pressed]
             if max([expires, *map(datetime.fromisoformat, filter(None, deadlines))]) <= clock.now():
                 raise Denied("Your sign-in has expired. Please sign in again.")

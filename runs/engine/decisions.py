@@ -33,9 +33,7 @@ class Finding:
 async def decide(steps: Steps, step: JournalStep, call: Prepared) -> Finding:
     """The stricter of the pinned and the current policy. A decision that differs from the last is journalled."""
     finding = Finding()
-    wording = next(
-        (t.card for t in steps.pinned.spec.tools.values() if t.card and t.operation == call.qualified), Card()
-    )
+    wording = _wording(steps.pinned, call)
     verdicts = [await _under(steps, steps.pinned, call, finding, display.roots(wording.text, *wording.fields.values()))]
     finding.card = _worded(call, wording, finding.lookups)
     current = steps.current
@@ -55,10 +53,24 @@ async def decide(steps: Steps, step: JournalStep, call: Prepared) -> Finding:
     return finding
 
 
+def _wording(deployment: Pinned, call: Prepared) -> Card:
+    return next((t.card for t in deployment.spec.tools.values() if t.card and t.operation == call.qualified), Card())
+
+
+def rests_on_identity(deployment: Pinned, call: Prepared) -> bool:
+    """Whether the call, or a rule or lookup that decides it, depends on who is signed in."""
+    spec, wording = deployment.spec.policy, _wording(deployment, call)
+    named = policy.named_by(spec, call.qualified, display.roots(wording.text, *wording.fields.values()))
+    reads = (deployment.resolve(spec.lookups[name].operation) for name in spec.lookups if name in named)
+    return "principal" in named or call.bound.personal(call.name) or any(bound.personal(read) for bound, read in reads)
+
+
 def _still_bound(current: Pinned, call: Prepared) -> bool:
-    """Taking a binding or an operation away holds at once, for runs pinned to an older revision too."""
-    now = current.bindings.get(call.bound.binding)
-    return now is not None and now.name == call.bound.name and call.name in now.spec.operations
+    """Taking away a binding, an operation or a caller's own credential holds at once, for older revisions' runs too."""
+    then, now = call.bound, current.bindings.get(call.bound.binding)
+    if now is None or now.name != then.name or call.name not in now.spec.operations:
+        return False
+    return now.credential == then.credential or now.match == then.match == "deployment"
 
 
 def _worded(call: Prepared, wording: Card, lookups: Json) -> Json:

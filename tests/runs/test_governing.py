@@ -144,6 +144,29 @@ def test_another_tenants_resource_or_credential_cannot_be_named(harness):
     ] == [True] * 2
 
 
+def test_taking_a_customers_credential_away_holds_for_a_waiting_run(banking, teller):
+    entry = {"customer": "ann", "resource": "bank", "credential": "bobs"}
+    h, bank = banking(
+        model=teller, secrets={"bobs": "key"}, bindings={"bank": {"resource": "bank", "entries": [entry]}}
+    )
+    chat = h.chat("ann")
+    chat.say("pay 5")
+    h.deploy(bindings={})
+    chat.approve()
+    assert bank.payments == [] and "no longer available" in chat.events[-1]["text"]
+
+
+@pytest.mark.parametrize("when", ["principal.verified", "account.state == 'open'"])
+def test_an_expired_identity_satisfies_no_rule_and_makes_no_lookup(banking, teller, when):
+    h, bank = banking(model=teller)
+    lookups = {"account": {"operation": "bank.account", "arguments": {"id": "'ann'"}}}
+    h.deploy(policy={"lookups": lookups, "rules": [rule("allow", when=when)]})
+    chat = h.chat("ann", expires_in=60)
+    h.advance(120)
+    chat.say("pay 5")
+    assert (chat.waits, bank.calls) == ([], []) and "sign-in has expired" in chat.replies[-1]
+
+
 def test_taking_a_binding_away_holds_for_a_waiting_run(banking, teller):
     h, bank = banking(model=teller)
     chat = h.chat("ann")
