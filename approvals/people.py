@@ -12,6 +12,12 @@ def change_role(by: Member, member_id: int, role: str) -> Member:
     return member
 
 
+def allow_reveal(by: Member, member_id: int, allowed: bool) -> Member:
+    member = actions.allow_reveal(by, member_id, allowed)
+    live.staff_work_changed(by.tenant_id)
+    return member
+
+
 def remove_member(by: Member, member_id: int) -> None:
     actions.remove_member(by, member_id)
     _follow(by.tenant_id, member_id)

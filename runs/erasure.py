@@ -60,7 +60,7 @@ def scrub() -> None:
         if connection.vendor == "sqlite":
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         else:
-            cursor.execute("VACUUM privacy_customer, runs_session, tenants_rootkey")
+            cursor.execute("VACUUM privacy_customer, runs_session, tenants_rootkey, tenants_apikey")
 
 
 def _expired(rule: Retention) -> QuerySet[Session]:

@@ -281,7 +281,8 @@ class Reveal(TenantOwned):
     """A member's time-limited sight of one session's personal data. The reason is sealed, and erased with it."""
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="+")
-    member = models.ForeignKey(Member, models.PROTECT, related_name="+", db_index=False)
+    member = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+", db_index=False)
+    """None for an export from the command line."""
     sealed_reason = models.BinaryField()
     at = models.DateTimeField()
     until = models.DateTimeField()

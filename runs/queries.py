@@ -21,7 +21,7 @@ V = TypeVar("V")
 PAGE = 50
 ENTRIES = 200
 _NOT_LINES = ("wait_closed", "approval_closed", "summary")
-"""They only tell a client to change a card that it has drawn."""
+"""Closings only tell a client to change a card that it has drawn, and a summary repeats what is above it."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,10 @@ def page_of(rows: QuerySet[Any], after: str = "", *, oldest_first: bool = False)
 
 
 def open_sessions(tenant: str, ids: Iterable[str]) -> dict[str, OpenSession]:
-    """One whose key is damaged is left out, so that it does not take a whole list with it."""
+    """One that is erased, or whose key is damaged, is left out, so that it does not take a whole list with it."""
     wanted, opened = list(set(ids)), {}
     for row in store.read_sessions(wanted) if wanted else []:
-        with suppress(InvalidTag):
+        with suppress(InvalidTag, sessions.SessionErased):
             if row.tenant == tenant:
                 opened[row.id] = sessions.unseal(row)
     return opened
@@ -81,7 +81,7 @@ def previews(tenant: str, ids: Collection[str]) -> dict[str, Preview]:
 
 
 def conversations(tenant: str, after: str = "") -> Page[Preview]:
-    page = page_of(Session.of(tenant).filter(channel__isnull=False).only("id"), after)
+    page = page_of(Session.of(tenant).filter(channel__isnull=False, erased_at=None).only("id"), after)
     found = previews(tenant, [row.id for row in page.items])
     return page.join("id", found, lambda row, preview: preview)
 
@@ -152,14 +152,14 @@ class OpenRun:
 
 def runs(tenant: str, after: str = "", *, status: str = "", session: str = "") -> Page[OpenRun]:
     wanted = {name: value for name, value in {"status": status, "session_id": session}.items() if value}
-    page = page_of(Run.of(tenant).filter(**wanted), after)
+    page = page_of(Run.of(tenant).filter(**wanted, session__erased_at=None), after)
     opened = open_sessions(tenant, (row.session_id for row in page.items))
     return page.join("session_id", opened, OpenRun)
 
 
 def troubled_runs(tenant: str) -> dict[str, int]:
     """How many runs are parked, and how many have failed."""
-    rows = Run.of(tenant).filter(status__in=[Run.Status.PARKED, Run.Status.FAILED])
+    rows = Run.of(tenant).filter(status__in=[Run.Status.PARKED, Run.Status.FAILED], session__erased_at=None)
     return dict(rows.values_list("status").annotate(Count("id")))
 
 

@@ -30,6 +30,8 @@ class Key(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> ApiKey:
         key = keys.authenticate(token)
         key.require(self.scope)
+        if self.scope == "configuration:read" and not key.member.oversees:
+            raise Forbidden("This needs the admin or auditor role.")
         return key
 
 
@@ -39,8 +41,7 @@ def needs(scope: str) -> dict[str, Any]:
 
 
 def sees(key: ApiKey, customer: str | None) -> bool:
-    """What belongs to no customer is open to any key with the scope."""
-    return customer is None or key.may_name(customer)
+    return key.sees(customer)
 
 
 def require_customer(key: ApiKey, customer: str | None) -> None:

@@ -7,6 +7,7 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from approvals import people
+from approvals.sight import Sight
 from constal.api.access import KeyRequest, needs
 from constal.api.shapes import Acknowledged, Actor, AfterNumber, Given, Number, Page
 from constal.tenants import actions, mail, queries
@@ -19,6 +20,11 @@ READ, WRITE = needs("people:read"), needs("people:write")
 class Person(Actor):
     email: str
     role: str
+    may_reveal: bool = Field(description="Whether they may reveal personal data. An admin always may.")
+
+
+class RevealPermission(Given):
+    allowed: bool
 
 
 class Appointment(Given):
@@ -48,10 +54,13 @@ class AuditLine(BaseModel):
     action: str
     subject: str
     detail: str
+    reason: str | None = Field(description="Why personal data was revealed, until that session is erased.")
 
 
 def _person(member: Member) -> Person:
-    return Person(id=member.pk, name=member.user.name, email=member.user.email, role=member.role)
+    return Person(
+        id=member.pk, name=member.user.name, email=member.user.email, role=member.role, may_reveal=member.reveals
+    )
 
 
 def _invitation(row: Invitation) -> OpenInvitation:
@@ -66,6 +75,12 @@ def list_people(request: KeyRequest) -> Page[Person]:
 @router.patch("/people/{member}", response=Person, **WRITE)
 def change_role(request: KeyRequest, member: Number, given: Appointment) -> Person:
     return _person(people.change_role(request.auth.member, member, given.role.value))
+
+
+@router.put("/people/{member}/may-reveal", response=Person, **WRITE)
+def allow_reveal(request: KeyRequest, member: Number, given: RevealPermission) -> Person:
+    """The key also needs the scope personal:read."""
+    return _person(people.allow_reveal(request.auth.member, member, given.allowed))
 
 
 @router.delete("/people/{member}", response=Acknowledged, **WRITE)
@@ -102,9 +117,16 @@ def read_audit_log(
     until: date | None = None,
 ) -> Page[AuditLine]:
     page = queries.audit_log(request.auth.member, queries.AuditFilter(action, member, since, until), after)
+    reasons = Sight(request.auth).reasons(page.items)
     lines = [
         AuditLine(
-            id=row.pk, at=row.at, by=Actor.of(row.member), action=row.action, subject=row.subject, detail=row.detail
+            id=row.pk,
+            at=row.at,
+            by=Actor.of(row.member),
+            action=row.action,
+            subject=row.subject,
+            detail=row.detail,
+            reason=reasons.get(row.pk),
         )
         for row in page.items
     ]

@@ -1,6 +1,7 @@
 """Starting, reading and controlling runs."""
 
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from django.db import transaction
@@ -8,6 +9,7 @@ from ninja import Header, Router, Status
 from pydantic import BaseModel, Field
 
 from approvals.actions import require
+from approvals.sight import SeenRun, Sight
 from constal.api.access import KeyRequest, needs, require_customer, sees
 from constal.api.shapes import AfterId, AfterNumber, Customer, Given, Named, Page
 from constal.catalog import pinned
@@ -74,7 +76,7 @@ class JournalLine(BaseModel):
     data: dict[str, Any]
 
 
-def _summary(run: OpenRun) -> RunSummary:
+def _summary(run: SeenRun) -> RunSummary:
     plain = ("id", "status", "agent", "version", "created_at", "ended_at")
     links = {name: getattr(run.row, f"{name}_id") for name in ("session", "parent", "retry_of")}
     return RunSummary(
@@ -132,13 +134,16 @@ def list_runs(
     request: KeyRequest, after: AfterId = "", status: Run.Status | None = None, session: AfterId = ""
 ) -> Page[RunSummary]:
     page = queries.runs(request.auth.tenant_id, after, status=status or "", session=session)
-    items = [_summary(run) for run in page.items if sees(request.auth, run.session.principal.customer)]
+    theirs = [run for run in page.items if sees(request.auth, run.session.principal.customer)]
+    views = Sight(request.auth).views(run.session for run in theirs)
+    items = [_summary(SeenRun(run.row, views[run.session.id].session, None, {})) for run in theirs]
     return Page[RunSummary](items=items, next=page.next)
 
 
 @router.get("/runs/{run}", response=RunDetail, **READ)
 def get_run(request: KeyRequest, run: Named) -> RunDetail:
-    found = _find(request.auth, run)
+    opened = _find(request.auth, run)
+    found = Sight(request.auth).view(opened.session).run(opened)
     result, deployment = found.result, found.row.deployment
     return RunDetail(
         **dict(_summary(found)),
@@ -152,7 +157,9 @@ def get_run(request: KeyRequest, run: Named) -> RunDetail:
 
 @router.get("/runs/{run}/journal", response=Page[JournalLine], **READ)
 def get_journal(request: KeyRequest, run: Named, after: AfterNumber = None) -> Page[JournalLine]:
-    page = queries.journal_of(_find(request.auth, run), after or 0)
+    found = _find(request.auth, run)
+    page = queries.journal_of(found, after or 0)
+    page = page.map(partial(Sight(request.auth).view(found.session).recorded, found.row))
     lines = [JournalLine.model_validate(vars(item.entry) | {"at": item.at}) for item in page.items]
     return Page[JournalLine](items=lines, next=page.next)
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from approvals import actions, queries
 from approvals.queries import OpenWait
+from approvals.sight import SeenWait, Sight
 from constal.api.access import KeyRequest, needs, sees
 from constal.api.shapes import Actor, AfterId, Given, Named, Page
 from constal.lib.errors import NotFound
@@ -42,7 +43,7 @@ class Answer(Given):
     answer: Any = Field(description="It must meet the question's `schema`.")
 
 
-def _summary(wait: OpenWait) -> WaitSummary:
+def _summary(wait: SeenWait) -> WaitSummary:
     row = wait.row
     return WaitSummary(
         id=row.id,
@@ -66,13 +67,14 @@ def _add(section: str, listing: Callable[[str, str], run_queries.Page[OpenWait]]
 
     def index(request: KeyRequest, after: AfterId = "") -> Page[WaitSummary]:
         page = listing(request.auth.tenant_id, after)
-        items = [_summary(wait) for wait in page.items if sees(request.auth, wait.session.principal.customer)]
+        theirs = [wait for wait in page.items if sees(request.auth, wait.session.principal.customer)]
+        items = [_summary(wait) for wait in Sight(request.auth).waits(theirs)]
         return Page[WaitSummary](items=items, next=page.next)
 
     def get(request: KeyRequest, wait: Named) -> WaitDetail:
-        found = find(request.auth, wait)
-        attempts, by = queries.attempts(found) if settlements else [], Actor.of(found.row.answered_by)
-        return WaitDetail(**dict(_summary(found)), answer=found.answer, answered_by=by, attempts=attempts)
+        found = Sight(request.auth).wait(find(request.auth, wait))
+        by = Actor.of(found.row.answered_by)
+        return WaitDetail(**dict(_summary(found)), answer=found.answer, answered_by=by, attempts=found.attempts)
 
     def decide(request: KeyRequest, wait: Named, given: Answer) -> WaitDetail:
         actions.answer(request.auth.member, find(request.auth, wait).row.id, given.answer)

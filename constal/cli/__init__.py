@@ -38,6 +38,23 @@ def _knowledge_commands(parser: argparse.ArgumentParser) -> None:
     command("remove", "remove", "remove a source and its articles").add_argument("source", type=int, metavar="ID")
 
 
+def _customer_commands(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.set_defaults(handler=f"customers.{name}")
+        added.add_argument("id", metavar="ID", help="the id that the customer signs in with")
+        added.add_argument("--conversation", action="store_true", help="ID is one conversation's, as for a visitor")
+        added.add_argument("--tenant", default="default")
+        return added
+
+    export = command("export", "print what is held about a customer as JSON, redacted")
+    export.add_argument("--reveal", action="store_true", help="do not redact; needs --reason")
+    export.add_argument("--reason", help="shown in the audit log")
+    command("erase", "erase what is held about a customer, for good")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "constal", description="Support and workflow agents that can be trusted with writes."
@@ -112,6 +129,8 @@ def _parser() -> argparse.ArgumentParser:
     staff.add_argument("--role", choices=["admin", "approver", "support", "auditor"], help="default: theirs, or admin")
     staff.add_argument("--reset", action="store_true", help="also remove their two-step and single sign-on")
     staff.add_argument("--tenant", default="default")
+
+    _customer_commands(commands.add_parser("customer", help="export or erase one customer's data"))
 
     command("rotate-key", "configuring.rotate_key", "replace the installation key")
 

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import NoReverseMatch, reverse
 
+from constal.knowledge.models import Article, KnowledgeBase, Source
 from constal.tenants.models import ApiKey, AuditEntry, Invitation, Member
 from runs.models import Handoff
 
@@ -16,6 +17,8 @@ class Row:
     entry: AuditEntry
     about: str
     url: str
+    reason: str = ""
+    """Why personal data was revealed."""
 
     @property
     def who(self) -> str:
@@ -37,7 +40,7 @@ def _url(name: str, *arguments: str) -> str:
 
 
 def _kind(entry: AuditEntry) -> str:
-    kind = entry.action.partition(".")[0]
+    kind = entry.action.removeprefix("knowledge.").partition(".")[0]
     return {"account": "member", "question": "approval"}.get(kind, kind)
 
 
@@ -48,6 +51,9 @@ def _names(tenant: str, entries: list[AuditEntry]) -> dict[str, dict[str, str]]:
         "invitation": Invitation.of(tenant).values_list("id", "email"),
         "key": ApiKey.of(tenant).values_list("id", "name"),
         "handoff": Handoff.of(tenant).values_list("id", "session_id"),
+        "base": KnowledgeBase.of(tenant).values_list("id", "name"),
+        "source": Source.of(tenant).values_list("id", "name"),
+        "article": Article.of(tenant).filter(gone=False).values_list("id", "title"),
     }
     subjects = {kind: {entry.subject for entry in entries if _kind(entry) == kind} for kind in sources}
     return {
@@ -60,12 +66,16 @@ _ABOUT: dict[str, Callable[[str, str], tuple[str, str]]] = {
     "invitation": lambda subject, name: (name, f"{_url('people')}#invitation-{subject}"),
     "key": lambda subject, name: (name, f"{_url('keys')}#key-{subject}"),
     "handoff": lambda subject, name: (f"Conversation {name[-4:].upper()}", _url("conversations", name)),
+    "conversation": lambda subject, name: (f"Conversation {subject[-4:].upper()}", _url("conversations", subject)),
     "approval": lambda subject, name: (f"Request {subject[-4:].upper()}", _url("approvals", subject)),
     "settlement": lambda subject, name: (f"Unknown outcome {subject[-4:].upper()}", _url("unknown", subject)),
     "run": lambda subject, name: (f"Run {subject[-4:].upper()}", _url("run", subject)),
     "configuration": lambda subject, name: (f"Change {subject}", _url("settings:change", subject)),
     "credential": lambda subject, name: (subject, _url("settings:credential", subject)),
     "resource": lambda subject, name: (subject, _url("settings:resource", subject)),
+    "base": lambda subject, name: (name, _url("settings:base", name)),
+    "source": lambda subject, name: (name, _url("settings:source", subject)),
+    "article": lambda subject, name: (name, _url("settings:article", subject)),
     "switch": lambda subject, name: (subject.rstrip("/*"), _url("settings:overview")),
 }
 
@@ -78,6 +88,8 @@ def describe(tenant: str, entries: list[AuditEntry]) -> list[Row]:
         kind = _kind(entry)
         if kind not in _ABOUT:
             return Row(entry, entry.subject, "")
+        if entry.action.startswith("knowledge.") and entry.subject not in names[kind]:
+            return Row(entry, f"Removed {kind} {entry.subject}", "")
         return Row(entry, *_ABOUT[kind](entry.subject, names.get(kind, {}).get(entry.subject, entry.subject)))
 
     return [row(entry) for entry in entries]

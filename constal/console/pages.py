@@ -17,6 +17,7 @@ from constal.lib.errors import Conflict, Forbidden, NotFound, Refusal, Unauthent
 from constal.tenants import sign_in
 from constal.tenants.models import Member
 from constal.tenants.queries import memberships
+from runs.sessions import SessionErased
 
 P = ParamSpec("P")
 View = Callable[..., HttpResponse]
@@ -34,6 +35,10 @@ def staff(method: str) -> Callable[[Callable[Concatenate[HttpRequest, Member, P]
                 return redirect_to_login(request.get_full_path())
             try:
                 return view(request, _member(request), *args, **kwargs)
+            except SessionErased as refusal:
+                response = _refused(request, refusal)
+                response["HX-Refresh"] = "true"  # An open page must not go on showing it.
+                return response
             except Refusal as refusal:
                 return _refused(request, refusal)
             except InvalidTag:

@@ -1,7 +1,7 @@
 from django.urls import include, path, re_path
 
 from constal.console.consumers import StaffSocket
-from constal.console.views import accounts, audit, conversations, entrance, people, runs, waits
+from constal.console.views import accounts, audit, conversations, entrance, people, personal, runs, waits
 
 app_name = "console"
 urlpatterns = [
@@ -25,6 +25,11 @@ urlpatterns = [
     path("conversations/<slug:session_id>/reply/", conversations.reply, name="reply"),
     path("conversations/<slug:session_id>/hand-back/", conversations.hand_back, name="hand_back"),
     path("conversations/<slug:session_id>/resolve/", conversations.resolve, name="resolve"),
+    path("conversations/<slug:session_id>/reveal/", personal.reveal, name="reveal"),
+    path("conversations/<slug:session_id>/personal/", personal.of_conversation, name="personal"),
+    path("settings/privacy/customer/", personal.find, name="find_customer"),
+    path("settings/privacy/export/", personal.export, name="export_customer"),
+    path("settings/privacy/erase/", personal.erase, name="erase_customer"),
     path("approvals/", waits.show, {"section": "approvals"}, name="approvals"),
     path("approvals/<slug:wait_id>/", waits.show, {"section": "approvals"}, name="approvals"),
     path("unknown/", waits.show, {"section": "unknown"}, name="unknown"),
@@ -38,6 +43,7 @@ urlpatterns = [
     path("settings/people/invite/", people.invite, name="invite"),
     path("settings/people/invitations/<int:invitation_id>/revoke/", people.revoke_invitation, name="revoke_invitation"),
     path("settings/people/<int:member_id>/role/", people.change_role, name="change_role"),
+    path("settings/people/<int:member_id>/may-reveal/", people.allow_reveal, name="allow_reveal"),
     path("settings/people/<int:member_id>/remove/", people.remove, name="remove_member"),
     path("settings/keys/", people.show_keys, name="keys"),
     path("settings/keys/new/", people.create_key, name="create_key"),

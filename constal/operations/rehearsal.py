@@ -11,7 +11,7 @@ from constal.catalog.models import Deployment
 from constal.catalog.pinned import Pinned
 from constal.catalog.policy import Verdict
 from constal.lib import display
-from constal.sdk.errors import StepError
+from constal.sdk.errors import InvalidArguments, StepError
 from constal.sdk.values import History, Json
 from runs import history, subjects
 from runs.engine import calls, decisions
@@ -71,6 +71,9 @@ class Rehearsal:
         deployment = past.resolved(self._deployments[past.deployment.name])
         try:
             call = calls.prepare(*deployment.resolve(past.operation), past.data["arguments"], past.session.principal)
+        except InvalidArguments:
+            # Its own reason quotes them, and a preview shows nobody's data.
+            return Verdict("deny", None, "The call's arguments no longer fit the operation.")
         except StepError as error:
             return Verdict("deny", error.rule, error.reason)
         variables, missing = _variables(deployment, past, call.arguments)

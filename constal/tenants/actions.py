@@ -196,12 +196,24 @@ def change_role(by: Member, member_id: int, role: str) -> Member:
     return member
 
 
+def allow_reveal(by: Member, member_id: int, allowed: bool) -> Member:
+    with as_admin(by):
+        if by.behind_id:
+            ApiKey.of(by.tenant_id).get(member=by).require("personal:read")
+        member = _colleague(by, member_id, stays_admin=True)
+        if member.may_reveal != allowed:
+            audit(by.tenant_id, by, f"member.reveal_{'allowed' if allowed else 'withdrawn'}", str(member.pk))
+            member.may_reveal = allowed
+            member.save(update_fields=["may_reveal"])
+    return member
+
+
 def remove_member(by: Member, member_id: int) -> None:
     """Their keys and invitations end with them, and do not come back if they are invited again."""
     tenant = by.tenant_id
     with as_admin(by):
         member = _colleague(by, member_id)
         theirs = [member.pk, *Member.of(tenant).filter(behind=member).values_list("id", flat=True)]
-        Member.of(tenant).filter(id__in=theirs).update(active=False)
+        Member.of(tenant).filter(id__in=theirs).update(active=False, may_reveal=False)
         Invitation.of(tenant).filter(by__in=theirs, closed_at=None).update(closed_at=clock.now())
         audit(tenant, by, "member.removed", str(member.pk))

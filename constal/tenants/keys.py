@@ -12,7 +12,7 @@ from constal.tenants import tokens
 from constal.tenants.actions import as_admin, audit, checked_name, checked_role
 from constal.tenants.models import ApiKey, Member, User, tenant_key
 
-__all__ = ["SCOPES", "ApiKey", "authenticate", "create", "revoke"]
+__all__ = ["SCOPES", "ApiKey", "authenticate", "create", "forget_customer", "naming", "revoke"]
 
 SCOPES = (
     "configuration:read",
@@ -24,6 +24,8 @@ SCOPES = (
     "people:read",
     "people:write",
     "audit:read",
+    "personal:read",
+    "personal:write",
 )
 _MAX_CUSTOMERS, _MAX_CUSTOMER = 100, 200
 _LAST_USE_PRECISION = timedelta(minutes=1)
@@ -81,6 +83,20 @@ def revoke(by: Member, key_id: int) -> None:
             raise Forbidden("An API key cannot revoke another. Revoke it in the console.")
         if Member.of(by.tenant_id).filter(id=key.member_id, active=True).update(active=False):
             audit(by.tenant_id, by, "key.revoked", str(key.pk))
+
+
+def naming(tenant: str, customer: str) -> list[ApiKey]:
+    """The keys, revoked ones too, that list exactly this id."""
+    return [key for key in ApiKey.of(tenant) if customer in key.customers]
+
+
+def forget_customer(tenant: str, customer: str) -> None:
+    """Call it in a transaction. The lock keeps two erasures from undoing each other's change to one list."""
+    for key in ApiKey.of(tenant).select_for_update(no_key=True).order_by("id"):
+        if customer in key.customers:
+            others = [each for each in key.customers if each != customer]
+            key.sealed_customers = tenant_key(tenant).seal(others, key.digest)
+            key.save(update_fields=["sealed_customers"])
 
 
 def authenticate(secret: str) -> ApiKey:

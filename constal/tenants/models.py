@@ -90,6 +90,12 @@ class Member(TenantOwned):
         return own and (self.behind is None or self.behind.acts_as(role))
 
     @property
+    def reveals(self) -> bool:
+        """Whether they have the permission to reveal. An API key needs its maker's, and the scope personal:read."""
+        person = self.behind or self
+        return self.active and person.active and (person.may_reveal or person.role == Role.ADMIN)
+
+    @property
     def oversees(self) -> bool:
         """Whether they may see the staff, the keys and the audit log."""
         own = self.active and self.role in (Role.ADMIN, Role.AUDITOR)
@@ -145,6 +151,10 @@ class ApiKey(TenantOwned):
     def require(self, scope: str) -> None:
         if scope not in self.scopes:
             raise Forbidden(f"This API key lacks the scope {scope}.")
+
+    def sees(self, customer: str | None) -> bool:
+        """What belongs to no customer is open to any key with the scope."""
+        return customer is None or self.may_name(customer)
 
     def may_name(self, customer: str) -> bool:
         """Only an admin can let a key speak for customers, so this ends with its maker's demotion."""

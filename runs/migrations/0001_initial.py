@@ -188,6 +188,7 @@ class Migration(migrations.Migration):
                     "member",
                     models.ForeignKey(
                         db_index=False,
+                        null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to="tenants.member",

@@ -6,11 +6,11 @@ from typing import Any
 from django import template
 from django.utils.html import format_html
 
+from approvals.sight import SeenSession
 from constal.console import timeline
 from constal.lib import clock, display
 from constal.sdk.values import Json
 from constal.tenants.models import Member
-from runs.sessions import OpenSession
 
 register = template.Library()
 register.filter("shown", display.shown)
@@ -19,8 +19,10 @@ _ONE_LINE = 90
 
 
 @register.filter
-def who(session: OpenSession) -> str:
+def who(session: SeenSession) -> str:
     principal = session.principal
+    if principal.verified and session.redacted:
+        return f"Customer {session.id[-4:].upper()}"
     if principal.verified:
         return str(principal.claims.get("name") or principal.claims.get("email") or principal.customer)
     return f"{'Visitor' if session.conversation else 'Case'} {session.id[-4:].upper()}"

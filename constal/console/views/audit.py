@@ -2,12 +2,14 @@ import csv
 import io
 import re
 from collections.abc import AsyncIterator, Iterable
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
+from approvals.sight import Sight
 from constal.console import audit_rows, pages
 from constal.lib.errors import Invalid
 from constal.tenants import actions, queries
@@ -35,6 +37,8 @@ def _wanted(request: HttpRequest) -> queries.AuditFilter:
 def show(request: HttpRequest, member: Member) -> HttpResponse:
     wanted = _wanted(request)
     listed = queries.audit_log(member, wanted, pages.position(request, "after"))
+    reasons = Sight(member).reasons(listed.items)
+    rows = audit_rows.describe(member.tenant_id, listed.items)
     return pages.page(
         request,
         member,
@@ -42,7 +46,7 @@ def show(request: HttpRequest, member: Member) -> HttpResponse:
         "settings",
         wanted=wanted,
         listed=listed,
-        rows=audit_rows.describe(member.tenant_id, listed.items),
+        rows=[replace(row, reason=reasons.get(row.entry.pk, "")) for row in rows],
         actors=queries.actors(member),
         actions=[(action.partition(".")[0], action) for action in queries.audited_actions(member)],
     )

@@ -5,6 +5,7 @@ from django.urls import reverse
 
 from approvals import actions
 from approvals import queries as work
+from approvals.sight import Sight
 from constal.console import pages
 from constal.lib import ids
 from constal.lib.errors import Invalid
@@ -25,24 +26,29 @@ def show(request: HttpRequest, member: Member, section: str, session_id: str | N
 def _listed(request: HttpRequest, member: Member, section: str) -> dict[str, Any]:
     tenant, after, queue = member.tenant_id, pages.identifier(request, "after"), pages.label(request, "queue")
     if section != "inbox":
-        return {"listed": queries.conversations(tenant, after)}
+        return {"listed": Sight(member).previews(queries.conversations(tenant, after))}
     queues = ({queue: 0} if queue else {}) | work.handoff_queues(tenant)
-    return {"listed": work.inbox(tenant, after, queue), "queue": queue, "queues": sorted(queues.items())}
+    listed = Sight(member).inbox(work.inbox(tenant, after, queue))
+    return {"listed": listed, "queue": queue, "queues": sorted(queues.items())}
 
 
 def _opened(request: HttpRequest, member: Member, session_id: str) -> dict[str, Any]:
     session = sessions.load(member.tenant_id, session_id)
     thread = queries.thread(session, pages.position(request, "from"))
     handoff = work.latest_handoff(session)
+    facts, waits = queries.facts(session), work.waits_in(session)
+    runs = queries.runs(member.tenant_id, session=session.id)
+    view = Sight(member).view(session)
+    thread = view.thread(thread)
     return {
-        "session": session,
+        "session": view.session,
         "thread": thread,
-        "handoff": handoff,
+        "handoff": handoff and view.handoff(handoff),
         "held": handoff is not None and handoff.row.returned_at is None,
-        "facts": queries.facts(session),
+        "facts": [view.entry(fact) for fact in facts],
         "sources": _sources(thread),
-        "waits": work.waits_in(session),
-        "runs": queries.runs(member.tenant_id, session=session.id),
+        "waits": [view.wait(wait) for wait in waits],
+        "runs": runs.map(view.run),
         "event_id": ids.new("event"),
     }
 

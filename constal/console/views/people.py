@@ -46,6 +46,12 @@ def change_role(request: HttpRequest, member: Member, member_id: int) -> HttpRes
 
 
 @pages.staff("POST")
+def allow_reveal(request: HttpRequest, member: Member, member_id: int) -> HttpResponse:
+    people.allow_reveal(member, member_id, request.POST.get("allowed") == "yes")
+    return pages.done(request, reverse("console:people"))
+
+
+@pages.staff("POST")
 def remove(request: HttpRequest, member: Member, member_id: int) -> HttpResponse:
     people.remove_member(member, member_id)
     return _changed(request, member, member_id)

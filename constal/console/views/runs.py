@@ -4,8 +4,9 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from approvals.actions import require
+from approvals.sight import Sight
 from constal.console import pages, timeline
-from constal.lib.errors import Invalid, NotFound
+from constal.lib.errors import Forbidden, Invalid, NotFound
 from constal.tenants.models import Member, Role
 from runs import controls, journal, queries, registry
 from runs.models import Run
@@ -31,7 +32,7 @@ _MAX_VERSION = 64
 def index(request: HttpRequest, member: Member) -> HttpResponse:
     status, session, after = (pages.identifier(request, name) for name in ("status", "session", "after"))
     troubled = queries.troubled_runs(member.tenant_id)
-    listed = queries.runs(member.tenant_id, after, status=status, session=session)
+    listed = Sight(member).runs(queries.runs(member.tenant_id, after, status=status, session=session))
     filters = [(name, troubled.get(name)) for name in _FILTERS]
     return pages.page(request, member, "runs", "runs", listed=listed, status=status, filters=filters)
 
@@ -41,16 +42,17 @@ def show(request: HttpRequest, member: Member, run_id: str) -> HttpResponse:
     run = queries.run(member.tenant_id, run_id)
     after = pages.position(request, "after") or 0
     entries, retry = queries.journal_of(run, after), queries.retry_of(run)
+    view = Sight(member).view(run.session)
     return pages.page(
         request,
         member,
         "run",
         "runs",
-        run=run,
-        session=run.session,
+        run=view.run(run),
+        session=view.session,
         retry=retry,
         staff_roles=Role.values,
-        listed=entries.map(timeline.describe),
+        listed=entries.map(lambda recorded: timeline.describe(view.recorded(run.row, recorded))),
         spent=None if after or entries.next else timeline.spent(entries.items),
         controls=_offered(run.row, retried=retry is not None) if member.acts_as(Role.ADMIN) else [],
         versions=[version for agent, version in registry.configured() if agent == run.row.agent],
@@ -60,6 +62,8 @@ def show(request: HttpRequest, member: Member, run_id: str) -> HttpResponse:
 @pages.staff("GET")
 def screenshot(request: HttpRequest, member: Member, run_id: str, seq: str) -> HttpResponse:
     run = queries.run(member.tenant_id, run_id)
+    if not Sight(member).sees_screenshots(run.session):
+        raise Forbidden("A screenshot cannot be redacted. Reveal this conversation to see it.")
     found = [entry for entry, _ in journal.read(run.session, run_id, int(seq) - 1, 1) if entry.seq == int(seq)]
     try:
         image = base64.b64decode(timeline.screenshot_in(found[0].data) or "") if found else b""

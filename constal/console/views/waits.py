@@ -4,10 +4,12 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from approvals import actions, queries
+from approvals.sight import Sight
 from constal.console import pages
 from constal.console.answers import AnswerForm
 from constal.tenants.models import Member
 from runs.models import Wait
+from runs.queries import Page
 
 
 @pages.staff("GET")
@@ -15,20 +17,21 @@ def show(request: HttpRequest, member: Member, section: str, wait_id: str | None
     """The queue of approvals or of unknown outcomes, with one of them open beside it."""
     opened = _opened(member, wait_id) if wait_id else {}
     listing = queries.unknown_outcomes if section == "unknown" else queries.approvals
-    listed = listing(member.tenant_id, pages.identifier(request, "after"))
+    page = listing(member.tenant_id, pages.identifier(request, "after"))
+    listed = Page(Sight(member).waits(page.items), page.next)
     return pages.page(request, member, "waits", section, listed=listed, **opened)
 
 
 def _opened(member: Member, wait_id: str) -> dict[str, Any]:
     wait = queries.wait(member.tenant_id, wait_id)
-    own = actions.is_own(member, wait.session.principal)
-    may_answer = wait.row.status == Wait.Status.OPEN and member.acts_as(wait.row.audience) and not own
+    sight = Sight(member)
+    seen = sight.wait(wait)
     return {
-        "wait": wait,
-        "own": own,
-        "session": wait.session,
-        "form": AnswerForm.of(wait.content["schema"]) if may_answer else None,
-        "attempts": queries.attempts(wait) if wait.row.kind == Wait.Kind.SETTLEMENT else [],
+        "wait": seen,
+        "own": actions.is_own(member, wait.session.principal),
+        "session": seen.session,
+        "form": AnswerForm.of(wait.content["schema"]) if sight.may_decide(wait) else None,
+        "attempts": seen.attempts,
     }
 
 
