@@ -59,6 +59,11 @@ _CLAIMS = {
         r"|(?<=ring|rred|ting) you\b|(?<=been transferred)\W?$)",
     ),
 }
+# Nothing follows a reply, so a transfer that it promises outright is one that is never made.
+_PROMISED_TRANSFER = re.compile(
+    rf"^(?:(?:\S+ ){{0,3}}?\S+, )?(?:let me|i'll|i will|(?:i'm|i am) going to) (?:now |just |go ahead and )?"
+    rf"(?:(?:transfer|connect|pass|hand|forward|escalate) {_TO_STAFF}|transfer you\b|put you through)"
+)
 _CLAUSE = re.compile(
     r"[;\u2014]|:(?!\d)| - |[.!](?:\s|$)|,? (?=but |so |(?:and )?(?:would|shall|is there|do you|can i|anything) )"
 )
@@ -82,7 +87,7 @@ def claims_action(sentence: str) -> str | None:
         clause = _COURTESY.sub("", clause).strip(" ,-")
         if _QUESTION.match(clause) or (clause.endswith("?") and "," not in clause):
             continue
-        for stem, pattern in _CLAIMS.items():
+        for stem, pattern in (*_CLAIMS.items(), ("transfer", _PROMISED_TRANSFER)):
             found = pattern.search(clause)
             if found and _is_asserted(clause[: found.end()], clause[found.end() :]):
                 return stem

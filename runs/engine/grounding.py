@@ -1,5 +1,6 @@
 """Checking each sentence of a reply against what the turn retrieved, before the customer can see it."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,19 @@ from constal.sdk.model import Prompt, ToolResult
 
 UNSENT = "unsent_draft"
 """Where a prompt's context tells the model what did not trace. That is no evidence for the next draft."""
-_RECORDED_AS = {"file": ("file", "ticket", "case", "report"), "book": ("book", "schedul", "reserv"), "transfer": ()}
+_RECEIPTED_AS = {
+    "refund": "refund",
+    "cancel": "cancel",
+    "book": "book|schedul|reserv",
+    "file": "file|ticket|case|report",
+}
+_RECORDED_AS = {
+    "refund": "refunded|reimbursed|^refund$",
+    "cancel": "cancell?ed",
+    "book": "booked|booking|scheduled|reserved|reservation",
+    "file": "filed|ticket",
+}
+"""A record that was only read must say that it happened: "refundable", "can be cancelled" and "guidebook" do not."""
 
 
 class Check:
@@ -67,15 +80,25 @@ class Check:
         quoted = sentence.partition(" [")[0].strip()
         if any(quoted in passage.text for passage in self._prompt.passages):
             return True
-        facts = [fact for fact in self._prompt.history.facts if fact.get("kind") in ("receipt", "retrieved")]
-        records = [[fact.get("title"), fact.get("text")] for fact in facts]
-        records += [
-            [result.value, result.text, result.call.name if result.told else ""]
-            for result in self._results
-            if result.status == "done"
+        if action not in _RECEIPTED_AS or not (records := self._records(action)):
+            return False
+        # One refund on record does not vouch for another.
+        amounts = {mention.text for mention in mentions(sentence) if mention.kind == "money" and action == "refund"}
+        return not (amounts and amounts & set(Evidence(records, 0).faults(sentence)))
+
+    def _records(self, action: str) -> list[Any]:
+        facts, done = self._prompt.history.facts, [result for result in self._results if result.status == "done"]
+        receipts: list[Any] = [[fact.get("title"), fact.get("text")] for fact in facts if fact.get("kind") == "receipt"]
+        receipts += [[result.value, result.text, result.call.name] for result in done if result.told]
+        read: list[Any] = [fact.get("text") for fact in facts if fact.get("kind") == "retrieved"]
+        read += [[result.value, result.text] for result in done]
+        happened = rf"(?<!\bnot )(?<!\bbe )(?<!\byet )(?<!\bnever )\b(?:{_RECORDED_AS[action]})\b"
+        return [
+            record
+            for records, pattern in ((receipts, rf"\b(?:{_RECEIPTED_AS[action]})"), (read, happened))
+            for record in records
+            if any(re.search(pattern, text.lower().replace("_", " ")) for text in _texts(record))
         ]
-        record = " ".join(_texts(records)).lower()
-        return any(word in record for word in _RECORDED_AS.get(action, (action,)))
 
 
 def _texts(value: Any) -> Iterator[str]:
