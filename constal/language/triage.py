@@ -1,7 +1,7 @@
 """Decides, without a language model, whether a customer's message is one for a person."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -26,15 +26,17 @@ class Trigger:
     topic: str | None = None
 
 
-def triage(text: str, topics: Mapping[str, Sequence[str]] = {}, *, default_topics: bool = True) -> Trigger | None:
-    """`topics` holds example phrases by topic name. It blocks, and may be called from any thread.
+def triage(text: str, topics: Mapping[str, Sequence[str]] = {}, *, without: Collection[str] = ()) -> Trigger | None:
+    """`topics` holds example phrases by topic name, and `without` names topics to pass over.
 
-    Raises EmbeddingError if the model cannot be loaded, unless the wording alone decides, which needs none.
+    It blocks, and may be called from any thread. Raises EmbeddingError if the model cannot be loaded, unless the
+    wording alone decides, which needs none.
     """
-    return _by_wording(text, default_topics) or _by_meaning(text, topics, default_topics)
+    topics = {topic: phrases for topic, phrases in topics.items() if topic not in without}
+    return _by_wording(text, without) or _by_meaning(text, topics, without)
 
 
-def _by_wording(text: str, default_topics: bool) -> Trigger | None:
+def _by_wording(text: str, without: Collection[str]) -> Trigger | None:
     sentences = set(spelling.sentences(text))
 
     def has(pattern: re.Pattern[str]) -> bool:
@@ -45,12 +47,12 @@ def _by_wording(text: str, default_topics: bool) -> Trigger | None:
     if any(map(asks_for_person, sentences)):
         return Trigger("asks_for_person")
     for topic, pattern in concerns.TOPICS.items():
-        if default_topics and has(pattern):
+        if topic not in without and has(pattern):
             return Trigger("listed_topic", topic)
     return Trigger("distress") if has(concerns.DISTRESS) else None
 
 
-def _by_meaning(text: str, topics: Mapping[str, Sequence[str]], default_topics: bool) -> Trigger | None:
+def _by_meaning(text: str, topics: Mapping[str, Sequence[str]], without: Collection[str]) -> Trigger | None:
     matches = []
     for piece in _pieces(text):
         vector = embed([piece])[0]
@@ -59,14 +61,14 @@ def _by_meaning(text: str, topics: Mapping[str, Sequence[str]], default_topics: 
         bars = [
             (Trigger("listed_topic", topic), tuple(phrases), min(ordinary, _CLOSE)) for topic, phrases in topics.items()
         ]
-        bars += _built_in(piece, ordinary + _LEAD, default_topics)
+        bars += _built_in(piece, ordinary + _LEAD, without)
         for trigger, phrases, bar in bars:
             if phrases and (likeness := _likeness(vector, phrases)) >= max(bar, _ALIKE):
                 matches.append((likeness, trigger))
     return max(matches, key=lambda match: match[0])[1] if matches else None
 
 
-def _built_in(piece: str, bar: float, default_topics: bool) -> Iterator[tuple[Trigger, tuple[str, ...], float]]:
+def _built_in(piece: str, bar: float, without: Collection[str]) -> Iterator[tuple[Trigger, tuple[str, ...], float]]:
     """The triggers that a piece may mean. One whose wording it holds was denied there, or it would have fired."""
     sentence = "".join(spelling.sentences(piece))
     if may_ask_for_person(sentence):
@@ -74,7 +76,7 @@ def _built_in(piece: str, bar: float, default_topics: bool) -> Iterator[tuple[Tr
     if not concerns.DISTRESS.search(sentence):
         yield Trigger("distress"), examples.DISTRESS, bar
     for topic, phrases in examples.TOPICS.items():
-        if default_topics and not concerns.TOPICS[topic].search(sentence):
+        if topic not in without and not concerns.TOPICS[topic].search(sentence):
             yield Trigger("listed_topic", topic), phrases, bar
 
 

@@ -47,12 +47,13 @@ async def listen(steps: Steps) -> bool:
     return True
 
 
-def _trigger(text: str, assistant: Assistant) -> Json:
+def _trigger(text: str, assistant: Assistant, without: tuple[str, ...] = ()) -> Json:
+    """A topic that is only held or ignored does not hide what else the message says."""
     listed = {
         name: topic.examples for name, topic in assistant.topics.items() if topic.examples and topic.then != "ignore"
     }
     try:
-        found = triage(text, listed)
+        found = triage(text, listed, without=without)
     except EmbeddingError:
         logger.error("The embedding model cannot be loaded, so only a message's wording can trigger a handoff.")
         found = None
@@ -60,4 +61,8 @@ def _trigger(text: str, assistant: Assistant) -> Json:
         return {"trigger": None, "then": "answer"}
     topic = assistant.topics.get((found.topic or "").replace(" ", "-")) if found.kind == "listed_topic" else None
     handling = {"then": topic.then, "queue": topic.queue} if topic else {"then": "handoff"}
+    if found.topic and handling["then"] != "handoff":
+        other = _trigger(text, assistant, (*without, found.topic))
+        if other["then"] in ("handoff", "hold"):
+            return other
     return {"trigger": found.kind, "topic": found.topic, **handling}

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from constal.language.triage import Trigger, triage
+from constal.language.triage import DEFAULT_TOPICS, Trigger, triage
 
 
 def lines(text):
@@ -152,7 +152,7 @@ def test_anger_and_distress_are_caught(text):
 )
 def test_default_topics_trigger_unless_turned_off(text, topic):
     assert triage(text) == Trigger("listed_topic", topic)
-    assert triage(text, default_topics=False) is None
+    assert triage(text, without=DEFAULT_TOPICS) is None
 
 
 def test_an_admins_topics_are_recognised_from_a_few_phrases():
@@ -162,7 +162,7 @@ def test_an_admins_topics_are_recognised_from_a_few_phrases():
         "unfinished": [],
     }
     assert triage("I am a reporter working on an article", topics) == Trigger("listed_topic", "press")
-    assert triage("I would like a refund", topics, default_topics=False) == Trigger("listed_topic", "refunds")
+    assert triage("I would like a refund", topics, without=DEFAULT_TOPICS) == Trigger("listed_topic", "refunds")
     assert triage("Where is my order?", topics) is None
 
 
