@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from constal.sdk.agents import agent
@@ -11,6 +12,8 @@ from constal.sdk.values import History, Passage
 
 _SEARCHED_MESSAGES = 6
 _SEARCHED_CHARACTERS = 400
+_NO_ANSWER = "I don't have an answer to that. You can try other words, or ask for a person."
+_ADMISSION = re.compile(r"n['\u2019]t\b|\b(?:no|not|nothing|cannot|unable|sorry|afraid|else)\b", re.IGNORECASE)
 _SETBACKS = {
     "unanswered": ("no_answer", "The knowledge base had nothing for two questions in a row."),
     "failed": ("failure", "A tool failed twice."),
@@ -28,6 +31,8 @@ async def answer(message: str, ctx: Context, instructions: str, tools: Sequence[
     response = await ctx.turn(
         system=instructions, objective=message, history=history, passages=passages, tools=tools, stream=True
     )
+    if _says_nothing(response) and not is_small_talk(message):
+        response = replace(response, text=_NO_ANSWER)
     for result in response.tool_calls:
         # A write is already a fact, its receipt.
         if result.status == "done" and result.text and not result.told:
@@ -36,6 +41,12 @@ async def answer(message: str, ctx: Context, instructions: str, tools: Sequence[
         await ctx.reply(response.text, citations=response.citations)
         await ctx.handoff(cause[1], trigger=cause[0])
     return {"text": response.text, "citations": response.citations}
+
+
+def _says_nothing(response: Response[None]) -> bool:
+    """Silence is right after a receipt, a notice, or a card or form that the customer left."""
+    shown = any(result.told or result.status == "rejected" for result in response.tool_calls)
+    return not (response.text.strip() or shown or response.handed_off)
 
 
 async def _search(message: str, history: History, ctx: Context) -> list[Passage]:
@@ -56,8 +67,7 @@ async def _cause_to_stop(
         return "not_offered", "The request needs an action that the assistant does not have."
     if statuses.count("failed") > 1:
         return _SETBACKS["failed"]
-    # A figure in the reply has passed the grounding check, so it came from the record.
-    answered = passages or statuses or history.pending or is_small_talk(message) or re.search(r"\d", response.text)
+    answered = passages or statuses or history.pending or is_small_talk(message) or _moves_on(message, response.text)
     if "failed" in statuses:
         setback = "failed"
     elif "knowledge" in ctx.resources and not answered and not response.needs_sign_in:
@@ -68,9 +78,15 @@ async def _cause_to_stop(
     return _SETBACKS[setback] if _was_last(setback, history) else None
 
 
+def _moves_on(message: str, reply: str) -> bool:
+    """Whether a reply asks for a detail, or gives a new figure, which the grounding check found on record."""
+    asks = reply.rstrip().endswith("?") and not _ADMISSION.search(reply)
+    return asks or bool(set(re.findall(r"\d+", reply)) - set(re.findall(r"\d+", message)))
+
+
 def _was_last(setback: str, history: History) -> bool:
     """Whether the customer's previous question ended the same way, with no word from staff or the runtime since."""
-    earlier = [fact.get("question", "") for fact in history.facts if fact.get("kind") == setback][-1:]
+    earlier = [fact.get("question", "") for fact in history.facts if fact.get("kind") in (setback, "disposition")][-1:]
     for line in reversed(history.messages):
         if line.role == "staff" or (line.role == "notice" and setback == "unanswered"):
             return False

@@ -120,8 +120,13 @@ def test_a_request_goes_to_its_tool(message, tool):
     assert picked(generate(message, passages=(RENEWALS,)))[0] == tool
 
 
+@pytest.mark.parametrize("message", ["yes", "Awesome, sounds good."])
+def test_small_talk_is_not_a_question_that_it_cannot_answer(message):
+    assert generate(message).text == "What else can I help with?"
+
+
 @pytest.mark.parametrize(
-    "message", ["yes", "", "Who won the world cup?", "I don't want to renew my book", "fill in a form", "\0\ud800 golf"]
+    "message", ["", "Who won the world cup?", "I don't want to renew my book", "fill in a form", "\0\ud800 golf"]
 )
 def test_it_admits_when_it_has_nothing(message):
     assert generate(message).text == "I don't have an answer to that. You can try other words, or ask for a person."

@@ -153,6 +153,8 @@ def test_a_listed_topic_can_be_held_or_ignored_but_a_request_for_a_person_cannot
         (["Do you sell boats?", "ok", "What about planes?"], ["no_answer"]),
         (["Do you sell boats?", "What does a transfer cost?", "What about planes?"], []),
         (["Hello!", "Thanks a lot.", "Do you sell boats?"], []),
+        (["Do you sell boats?", "Awesome.", "Sounds good.", "You've been really helpful!", "Have a lovely week."], []),
+        (["Do you sell boats?", "That was not helpful."], ["no_answer"]),
     ],
 )
 def test_finding_nothing_twice_in_a_row_hands_off(assistant, messages, handoffs):
@@ -160,6 +162,70 @@ def test_finding_nothing_twice_in_a_row_hands_off(assistant, messages, handoffs)
     for message in messages:
         chat.say(message)
     assert triggers(h) == handoffs
+
+
+@pytest.mark.parametrize(
+    ("reply", "handoffs"),
+    [
+        ("Of course. Which colour would you like?", []),
+        ("I don't know. Would you like a person?", ["no_answer"]),
+        ("I have nothing on the Model 3.", ["no_answer"]),
+    ],
+)
+def test_asking_for_a_detail_is_no_failure_and_echoing_a_figure_is_no_answer(assistant, reply, handoffs):
+    h, chat, _ = assistant(then=reply)
+    chat.say("I would like a Model 3.")
+    chat.say("The small Model 3.")
+    assert triggers(h) == handoffs
+
+
+def test_a_question_left_unanswered_in_an_earlier_conversation_does_not_count(assistant):
+    h, chat, _ = assistant(then="I am not sure.")
+    chat.say("Do you sell boats?")
+    h.advance(1801)
+    chat.say("What about planes?")
+    assert triggers(h) == []
+
+
+@pytest.mark.parametrize("lines", [[], [calls("rates")]])
+def test_a_model_that_says_nothing_does_not_leave_the_customer_waiting(assistant, lines):
+    _, chat, _ = assistant(*lines, then="")
+    chat.say("What does a transfer cost?")
+    assert [reply.startswith("I don't have an answer") for reply in chat.replies] == [True]
+
+
+@pytest.mark.parametrize(
+    ("state", "claim", "sent"),
+    [
+        ("eligible for a refund", "I have refunded it.", False),
+        ("open, and can be cancelled", "It has been cancelled.", False),
+        ("for a guidebook", "I've booked your call.", False),
+        ("for a phone case", "I filed a ticket for you.", False),
+        ("cancelled", "It has been cancelled.", True),
+        ("partially_refunded", "It has been refunded.", True),
+    ],
+)
+def test_a_record_backs_a_claim_only_if_it_says_that_it_happened(assistant, state, claim, sent):
+    _, chat, bank = assistant(calls("account", id="ann"), then=claim)
+    bank.state = state
+    chat.say("What about my account?")
+    assert chat.replies == ([claim] if sent else [])
+
+
+def test_one_refund_does_not_vouch_for_another(assistant):
+    bank = Bank(receipt="Refunded {amount:USD}.")
+    h, chat, _ = assistant(calls("pay", amount=5), "", then="I have refunded $400.", bank=bank)
+    chat.say("Give me five back.")
+    chat.approve()
+    chat.say("Now give me $400 back.")
+    assert (chat.replies, triggers(h)) == ([], ["ungrounded"])
+
+
+@pytest.mark.parametrize("then", ["hold", "ignore"])
+def test_a_held_or_ignored_topic_does_not_hide_distress(assistant, then):
+    h, chat, _ = assistant(agents=[stubborn], topics={"account-closure": {"then": then}})
+    chat.say("I am absolutely furious, this is a disgrace! Close my account.")
+    assert triggers(h) == ["distress"]
 
 
 def test_after_a_hand_back_the_count_starts_again(assistant):

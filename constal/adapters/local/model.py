@@ -17,6 +17,7 @@ HANDOFF_TOOL = "handoff"
 
 HELLO = "Hello! How can I help?"
 WELCOME = "You're welcome."
+ANYTHING_ELSE = "What else can I help with?"
 SIGN_IN = "You need to sign in before I can help with that."
 USE_THE_BUTTONS = "Please answer the card or form above with its buttons. A typed reply does not confirm or cancel it."
 NOTHING = "I don't have an answer to that."
@@ -62,6 +63,8 @@ def _answer(prompt: Prompt) -> Reply:
         return Reply(HELLO)
     if small_talk.is_thanks(prompt.objective) and not prompt.history.pending:
         return Reply(WELCOME)
+    if prompt.objective and small_talk.is_small_talk(prompt.objective) and not prompt.history.pending:
+        return Reply(ANYTHING_ELSE)
     match = choose(prompt)
     if prompt.history.pending and phrases.is_verdict(prompt.objective) and not _is_new_request(match):
         return Reply(USE_THE_BUTTONS)
