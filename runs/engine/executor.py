@@ -108,7 +108,7 @@ class Executor:
             if self._publishes:
                 await stack.enter_async_context(live.publishing())
             stack.push_async_callback(self._host.close)
-            for job, signal in ((self._claim, self._work), (self._sweep, self._due)):
+            for job, signal in ((self._claim, self._work), (self._sweep, self._due), (self._renew, asyncio.Event())):
                 stack.callback(asyncio.create_task(self._repeat(job, signal)).cancel)
             await self._stopping.wait()
             await self._drain()
@@ -151,13 +151,18 @@ class Executor:
         if room > 0 and not self._stopping.is_set():
             self._claiming = True
             try:
-                claims = await self._host.writer.submit(partial(loading.claim, self._scope, room))
+                claims = await self._host.writer.submit(partial(self._claim_unless_behind, room, time.monotonic()))
             finally:
                 self._claiming = False
             for claim in claims:
                 self._load(claim)
             if claims and (len(claims) == room or len({claim.run.queue for claim in claims}) > 1):
                 self._work.set()
+
+    def _claim_unless_behind(self, room: int, asked_at: float) -> list[loading.Claim]:
+        """More runs would slow those it holds, and a write whose intent takes a lease to commit is not sent."""
+        behind = self.held and time.monotonic() - asked_at > settings.CONSTAL_LEASE_SECONDS / 10
+        return [] if behind else loading.claim(self._scope, room)
 
     def _load(self, claim: loading.Claim) -> None:
         run = claim.run.id
@@ -205,14 +210,18 @@ class Executor:
         if True in await asyncio.gather(*attending, return_exceptions=True) and len(sessions) >= _MAX_EXPIRED:
             self._due.set()
 
+    async def _renew(self) -> None:
+        """Ahead of the writer's backlog, or overloaded executors would take each other's runs and finish none."""
+        held, started = [(run, execution.steps.run.epoch) for run, execution in self.held.items()], time.monotonic()
+        if held and started - self._renewed > settings.CONSTAL_LEASE_SECONDS / 4:
+            await self._host.writer.submit_ahead(lambda: store.renew(held, queues.lease_end()))
+            self._renewed = started
+
     async def _keep_leases(self) -> None:
         held = {(run, execution.steps.run.epoch): execution for run, execution in self.held.items()}
         if not held:
             return
-        if time.monotonic() - self._renewed > settings.CONSTAL_LEASE_SECONDS / 4:
-            started = time.monotonic()
-            await self._host.writer.submit(partial(store.renew, list(held), queues.lease_end()))
-            self._renewed = started
+        await self._renew()
         rows = await self._host.writer.submit(partial(store.leases, [run for run, _ in held]))
         pausing = {(run, epoch): asked for run, epoch, asked in rows}
         deployments = {lease: (e.steps.session.tenant, e.steps.pinned.name) for lease, e in held.items()}

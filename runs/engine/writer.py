@@ -3,6 +3,8 @@
 import asyncio
 import queue
 import threading
+import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,6 +16,8 @@ from constal.lib.postgresql import stalls
 
 T = TypeVar("T")
 MAX_BATCH = 200
+_BATCH_SECONDS = 0.2
+"""A batch takes no more changes after this long. It holds locks, and renewing leases has to wait for it."""
 _BATCH_LOCK_WAIT = "100ms"
 """A batch locks many sessions in no order, so it can deadlock. It gives way soon, and its changes wait singly."""
 
@@ -22,6 +26,7 @@ _BATCH_LOCK_WAIT = "100ms"
 class _Item:
     change: Callable[[], Any]
     future: asyncio.Future[Any]
+    ahead: bool = False
     result: Any = None
     error: Exception | None = None
 
@@ -35,12 +40,20 @@ class Writer:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._items: queue.SimpleQueue[_Item | None] = queue.SimpleQueue()
+        self._ahead, self._singles, self._waiting = deque[_Item](), deque[_Item](), deque[_Item]()
+        self._closing = False
         self._thread = threading.Thread(target=self._serve, name="constal-writer", daemon=True)
         self._thread.start()
 
     def submit(self, change: Callable[[], T]) -> asyncio.Future[T]:
         """Changes are made in the order submitted, even if the caller stops waiting."""
         item = _Item(change, self._loop.create_future())
+        self._items.put(item)
+        return item.future
+
+    def submit_ahead(self, change: Callable[[], T]) -> asyncio.Future[T]:
+        """Make a change before all that are waiting."""
+        item = _Item(change, self._loop.create_future(), ahead=True)
         self._items.put(item)
         return item.future
 
@@ -54,47 +67,69 @@ class Writer:
 
     def _serve(self) -> None:
         _dedicate_connection()
-        closing = False
-        while not closing:
-            taken = [self._items.get()]
-            while len(taken) < MAX_BATCH and not self._items.empty():
-                taken.append(self._items.get())
-            batch = [item for item in taken if item]
-            closing = len(batch) < len(taken)
-            if batch:
-                _write(batch)
-            self._loop.call_soon_threadsafe(_resolve, batch)
+        while True:
+            self._gather()
+            if self._ahead:
+                self._write(self._ahead)
+            elif self._singles:
+                self._write_singly()
+            elif self._waiting:
+                self._write(self._waiting)
+            elif self._closing:
+                break
         connections.close_all()
 
+    def _gather(self) -> None:
+        """Take in what has been submitted, and wait for it if there is nothing to do."""
+        while not (self._items.empty() and (self._ahead or self._singles or self._waiting or self._closing)):
+            if item := self._items.get():
+                (self._ahead if item.ahead else self._waiting).append(item)
+            else:
+                self._closing = True
 
-def _write(batch: list[_Item]) -> None:
-    if _commit(batch, patient=False):
-        return
-    for done, item in enumerate(batch):
+    def _write(self, items: deque[_Item]) -> None:
+        batch, settled = _commit(items, patient=False)
+        if settled:
+            self._answer(batch)
+        else:
+            self._singles.extendleft(reversed(batch))
+
+    def _write_singly(self) -> None:
         try:
             connections["default"].ensure_connection()
         except Error as error:
-            _fail(batch[done:], error)
-            return
-        _commit([item], patient=True)
+            # Each would otherwise wait for its own attempt to connect.
+            batch = [*self._singles, *self._waiting]
+            self._singles.clear()
+            self._waiting.clear()
+            _fail(batch, error)
+        else:
+            batch, _ = _commit(deque([self._singles.popleft()]), patient=True)
+        self._answer(batch)
+
+    def _answer(self, batch: list[_Item]) -> None:
+        self._loop.call_soon_threadsafe(_resolve, batch)
 
 
-def _commit(batch: list[_Item], *, patient: bool) -> bool:
-    """Returns False if it failed and is known to have changed nothing. A COMMIT with no answer may have worked."""
-    connection, committing = connections["default"], False
+def _commit(items: deque[_Item], *, patient: bool) -> tuple[list[_Item], bool]:
+    """Take a batch from the front. Says False if it is known to have changed nothing, as a lost COMMIT is not."""
+    connection, batch, committing = connections["default"], [items.popleft()], False
     try:
         with transaction.atomic():
             if patient and connection.vendor == "postgresql":
                 connection.cursor().execute("SET LOCAL lock_timeout = 0")
+            deadline = time.monotonic() + _BATCH_SECONDS
             for item in batch:
                 item.result, item.error = item.change(), None
+                if items and len(batch) < MAX_BATCH and time.monotonic() < deadline:
+                    batch.append(items.popleft())
             committing = True
     except Exception as error:
         _fail(batch, error)
         if connection.connection and not connection.is_usable():
             connection.close()
-        return committing and not isinstance(error, IntegrityError)
-    return True
+        return batch, committing and not isinstance(error, IntegrityError)
+    return batch, True
 
 
 def _fail(batch: list[_Item], error: Exception) -> None:
