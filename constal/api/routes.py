@@ -2,8 +2,8 @@
 
 from ninja import Router
 
-from constal.api import configuration, connecting, parts, people, revisions, running, waits
+from constal.api import configuration, connecting, knowledge, parts, people, personal, revisions, running, waits
 
 router = Router()
-for group in (configuration, parts, connecting, revisions, waits, running, people):
+for group in (configuration, parts, connecting, knowledge, revisions, waits, running, people, personal):
     router.add_router("", group.router)

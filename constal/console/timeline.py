@@ -40,8 +40,8 @@ def duration(seconds: float) -> str:
 
 _TRIGGERS = {
     "asks_for_person": "Asked for a person",
-    "model": "The model’s choice",
-    "agent": "The agent’s choice",
+    "model": "The model's choice",
+    "agent": "The agent's choice",
     "no_answer": "No answer found",
     "not_offered": "Action not offered",
     "limit": "Policy limit",

@@ -8,9 +8,13 @@ from constal.lib import canonical
 MAX_BODY = 256 * 1024
 MAX_UPLOAD = 8 * 1024 * 1024 + MAX_BODY
 """A manifest or OpenAPI document of 8 MB, and the rest of its request."""
+MAX_KNOWLEDGE = 20 * 1024 * 1024 + MAX_BODY
+"""The largest file that a knowledge base takes, and the rest of its request."""
+_KNOWLEDGE = re.compile(r"(/console/settings|/api/v1)/knowledge/bases/[^/]+/uploads/?")
 _UPLOADS = re.compile(
     r"/console/settings/.*"
     r"|/api/v1/configuration((/preview)?(\.toml)?|/resources/[^/]+(/openapi)?|/deployments/[^/]+)"
+    r"|/api/v1/knowledge/(bases/[^/]+/articles|articles/[0-9]+)"
 )
 
 
@@ -20,7 +24,8 @@ class _Overflow(Exception):
 
 def limit_body(application: Any) -> Any:
     async def limited(scope: Any, receive: Any, send: Any) -> None:
-        limit = MAX_UPLOAD if _UPLOADS.fullmatch(scope["path"]) else MAX_BODY
+        path = scope["path"]
+        limit = MAX_KNOWLEDGE if _KNOWLEDGE.fullmatch(path) else MAX_UPLOAD if _UPLOADS.fullmatch(path) else MAX_BODY
         seen = 0
 
         async def counted() -> Any:

@@ -22,6 +22,9 @@ BODIES = {
     "/runs": {"deployment": "test", "input": "Hi"},
     "/move": {"version": "1"},
     "/decision": {"answer": {"approved": True}},
+    "/search": {"question": "Hi"},
+    "/reveal": {"reason": "A check."},
+    "/customers/export": {"customer": "ann"},
     "/review": {"approved": True},
 }
 
@@ -47,7 +50,8 @@ def test_an_auditors_key_writes_nothing_whatever_its_scopes(client, h, api):
     before = ok(api.get("/audit"))
     for method, path, scope in ROUTES:
         status = send(auditor, method, path, run=chat.runs[0].id, wait=chat.waits[0]["id"]).status_code
-        assert status in ((403, 404, 422) if scope.endswith("write") else (200, 404)), (method, path, status)
+        for_admins = scope.endswith("write") or path == "/customers/export"
+        assert status in ((403, 404, 422) if for_admins else (200, 404)), (method, path, status)
     assert ok(api.get("/audit")) == before
 
 

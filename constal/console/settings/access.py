@@ -19,7 +19,11 @@ from runs import deploying
 P = ParamSpec("P")
 
 
-def settings_view(*methods: str) -> Callable[[Callable[Concatenate[HttpRequest, Member, P], HttpResponse]], pages.View]:
+def settings_view(
+    *methods: str, live: bool = False
+) -> Callable[[Callable[Concatenate[HttpRequest, Member, P], HttpResponse]], pages.View]:
+    """A `live` page has regions of its own that a refresh keeps current."""
+
     def decorate(view: Callable[Concatenate[HttpRequest, Member, P], HttpResponse]) -> pages.View:
         def checked(request: HttpRequest, member: Member, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
             if request.method == "POST":
@@ -28,7 +32,7 @@ def settings_view(*methods: str) -> Callable[[Callable[Concatenate[HttpRequest, 
                     raise Forbidden("You are no longer working in the organisation that this page is for. Reload it.")
             elif not member.oversees:
                 raise Forbidden("Settings are for admins and auditors.")
-            elif request.headers.get("HX-Request"):
+            elif request.headers.get("HX-Request") and not live:
                 # The shell is refreshing its counts, and takes nothing else from the page.
                 return pages.page(request, member, "shell", "settings")
             return view(request, member, *args, **kwargs)

@@ -2,10 +2,20 @@
 
 from django.urls import URLPattern, path, re_path
 
-from constal.console.settings.forms import bindings, channels, credentials, operations, policy, resources
+from constal.console.settings.forms import assistant, bindings, channels, credentials, operations, policy, resources
 from constal.console.settings.forms import deployments as deployment_forms
 from constal.console.settings.parts import Section
-from constal.console.settings.views import connections, deployments, lists, overview, parts, revisions
+from constal.console.settings.views import (
+    articles,
+    connections,
+    deployments,
+    knowledge,
+    lists,
+    overview,
+    parts,
+    privacy,
+    revisions,
+)
 
 SECTIONS = (
     credentials.CREDENTIAL,
@@ -18,6 +28,8 @@ SECTIONS = (
     policy.LOOKUP,
     policy.RULE,
     policy.LIMIT,
+    assistant.TOPIC,
+    assistant.ROUTE,
     deployment_forms.QUEUE,
     channels.CHANNEL,
 )
@@ -49,8 +61,26 @@ urlpatterns = [
     path("deployments/<slug:name>/bindings/", deployments.bindings, name="bindings"),
     path("deployments/<slug:name>/policy/", deployments.policy, name="policy"),
     path("deployments/<slug:name>/callers/", deployments.callers, name="callers"),
+    path("deployments/<slug:name>/assistant/", parts.edit, {"section": assistant.ASSISTANT}, name="assistant"),
+    path("knowledge/", knowledge.bases, name="knowledge"),
+    path("knowledge/bases/<str:base>/", knowledge.sources, name="base"),
+    path("knowledge/bases/<str:base>/remove/", knowledge.delete, name="delete_base"),
+    path("knowledge/bases/<str:base>/uploads/", knowledge.upload, name="upload"),
+    path("knowledge/bases/<str:base>/sites/", knowledge.site, name="site"),
+    path("knowledge/bases/<str:base>/ask/", knowledge.ask, name="ask"),
+    path("knowledge/bases/<str:base>/articles/", articles.index, name="articles"),
+    path("knowledge/bases/<str:base>/articles/+/", articles.write, name="write_article"),
+    path("knowledge/sources/<int:source_id>/", knowledge.source, name="source"),
+    path("knowledge/sources/<int:source_id>/refresh/", knowledge.refresh, name="refresh_source"),
+    path("knowledge/sources/<int:source_id>/remove/", knowledge.remove, name="remove_source"),
+    path("knowledge/articles/<int:article_id>/", articles.edit, name="article"),
+    path("knowledge/articles/<int:article_id>/revert/", articles.revert, name="revert_article"),
+    path("knowledge/articles/<int:article_id>/staff-only/", articles.mark, {"staff_only": True}, name="staff_article"),
+    path("knowledge/articles/<int:article_id>/public/", articles.mark, {"staff_only": False}, name="public_article"),
+    path("knowledge/articles/<int:article_id>/remove/", articles.delete, name="delete_article"),
     path("queues/", lists.queues, name="queues"),
     path("channels/", lists.channels, name="channels"),
+    path("privacy/", privacy.edit, name="privacy"),
     path("revisions/", revisions.index, name="revisions"),
     re_path(f"{_CHANGE}$", revisions.show, name="change"),
     re_path(f"{_CHANGE}review/$", revisions.review, name="review"),

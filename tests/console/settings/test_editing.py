@@ -33,7 +33,7 @@ def test_saving_any_form_as_it_was_opened_changes_nothing_and_every_control_has_
         if "Save" in page.buttons and "+" not in address:
             assert "Nothing differs" in page.save().text, address
             saved += 1
-    assert (deploying.latest(tenant), saved) == (before, 28)
+    assert (deploying.latest(tenant), saved) == (before, 30)
 
 
 def test_an_auditor_reads_every_part_and_changes_none(ada, staff):

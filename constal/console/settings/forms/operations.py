@@ -47,6 +47,9 @@ def _groups(place: Place) -> Iterator[Group]:
     wording = {
         "title": Text("Title", "Heads the confirmation card and the approval."),
         "receipt": Text("Receipt", f"Told to the customer once a write is done. {common.TEMPLATE}", rows=2),
+        "reference": Text(
+            "Case reference", "From the result, as in {id}. It is kept with the conversation's disposition."
+        ),
     }
     yield Group("Wording", wording)
     same = "A later call with the same values for these replaces the card or approval of an earlier one."

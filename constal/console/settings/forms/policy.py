@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from constal.catalog.manifest import Allowance, Lookup, Operation, Rule
-from constal.console.settings.controls import Choice, Column, Duration, Number, Pairs, Picks, Text
+from constal.console.settings.controls import Choice, Column, Duration, Flag, Number, Pairs, Picks, Text
 from constal.console.settings.forms import common
 from constal.console.settings.layout import Group
 from constal.console.settings.parts import Place, Section
@@ -28,6 +28,11 @@ def _reason() -> Text:
     return Text("Reason", "Shown to the customer on a denial, and to staff on an approval.")
 
 
+def _denial() -> Group:
+    passed = Flag("Hand off on a denial", "The conversation goes to a person.")
+    return Group("", {"handoff": passed}, when=("then", "deny"))
+
+
 def _approval() -> Group:
     controls = {
         "role": Choice("Role", _ROLES, "The lowest role that may approve."),
@@ -51,6 +56,7 @@ def _rule(place: Place) -> Iterator[Group]:
         "reason": _reason(),
     }
     yield Group("", controls)
+    yield _denial()
     yield _approval()
 
 
@@ -65,6 +71,7 @@ def _limit(place: Place) -> Iterator[Group]:
         "reason": _reason(),
     }
     yield Group("", controls)
+    yield _denial()
     yield _approval()
 
 

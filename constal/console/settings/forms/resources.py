@@ -4,6 +4,7 @@ from typing import Any
 from constal.catalog.manifest import Manifest, ResourceSpec
 from constal.console.settings.controls import Column, Control, Duration, Lines, Number, Pairs, Text, Upload
 from constal.console.settings.forms import common
+from constal.console.settings.forms.examples import Examples
 from constal.console.settings.layout import Group
 from constal.console.settings.parts import Place, Section
 from constal.knowledge.models import KnowledgeBase
@@ -89,6 +90,7 @@ _SETTINGS: dict[str, Callable[[Manifest], Controls]] = {
     "model": _model,
     "local": lambda manifest: {"settings.words_per_second": Number("Words a second", "Empty answers at once.")},
     "knowledge": _knowledge,
+    "classifier": lambda manifest: {"settings.examples": Examples()},
 }
 
 
@@ -103,6 +105,8 @@ def _groups(place: Place) -> Iterator[Group]:
 def _start(query: Mapping[str, Any]) -> Json:
     if (kind := query.get("kind", "http")) not in _SETTINGS:
         raise NotFound("There is no such kind of resource.")
+    if kind == "knowledge" and "base" in query:
+        return {"kind": kind, "settings": {"base": query["base"]}}
     return {"kind": "model", "adapter": kind} if kind == "local" else {"kind": kind}
 
 

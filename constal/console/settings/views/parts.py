@@ -36,7 +36,7 @@ def edit(request: HttpRequest, member: Member, /, section: Section, **names: str
 
 def _remove(request: HttpRequest, member: Member, editor: Editor) -> HttpResponse:
     section = editor.section
-    if editor.is_new:
+    if editor.is_new or not section.route.endswith("*"):
         raise NotFound(f"There is no such {section.noun}.")
     if request.method == "GET":
         return _page(request, member, editor, "remove", {})

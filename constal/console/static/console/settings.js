@@ -32,6 +32,15 @@ on("input", ({ target }) => {
   showGroupsThatApply();
 });
 
+// The server cuts off a request that is too large, before any page could explain it.
+on("change", ({ target }) => {
+  const { largest, most } = target.dataset;
+  if (!largest) return;
+  const over = target.files.length > most || [...target.files].reduce((sum, file) => sum + file.size, 0) > largest;
+  target.setCustomValidity(over ? `Choose up to ${most} files and ${largest / 2 ** 20} MB at a time.` : "");
+  target.reportValidity();
+});
+
 on("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-clear]")) {
