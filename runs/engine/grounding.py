@@ -26,6 +26,8 @@ _RECORDED_AS = {
     "file": "filed|ticket",
 }
 """A record that was only read must say that it happened: "refundable", "can be cancelled" and "guidebook" do not."""
+_BLANK = r'[\w "]{0,20}:\W{0,4}(?:0[.0]*|no|none|null|false)? ?(?:[\n,}]|$)'
+"""Nor does the label of a field that holds nothing, as in "Refunded: $0.00"."""
 
 
 class Check:
@@ -92,7 +94,7 @@ class Check:
         receipts += [[result.value, result.text, result.call.name] for result in done if result.told]
         read: list[Any] = [fact.get("text") for fact in facts if fact.get("kind") == "retrieved"]
         read += [[result.value, result.text] for result in done]
-        happened = rf"(?<!\bnot )(?<!\bbe )(?<!\byet )(?<!\bnever )\b(?:{_RECORDED_AS[action]})\b"
+        happened = rf"(?<!\bnot )(?<!\bbe )(?<!\byet )(?<!\bnever )\b(?:{_RECORDED_AS[action]})\b(?!{_BLANK})"
         return [
             record
             for records, pattern in ((receipts, rf"\b(?:{_RECEIPTED_AS[action]})"), (read, happened))

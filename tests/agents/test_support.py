@@ -212,6 +212,15 @@ def test_a_record_backs_a_claim_only_if_it_says_that_it_happened(assistant, stat
     assert chat.replies == ([claim] if sent else [])
 
 
+@pytest.mark.parametrize(("refunded", "sent"), [(0, False), (0.0, False), (False, False), (None, False), (0.5, True)])
+def test_a_field_named_for_an_action_backs_a_claim_only_if_it_holds_something(assistant, refunded, sent):
+    bank = Bank()
+    bank.operation("rates", effect="read-only")(lambda call: {"refunded": refunded, "fee": {"refunded": 0}})
+    _, chat, _ = assistant(calls("rates"), then="It has been refunded.", bank=bank)
+    chat.say("What about my fee?")
+    assert bool(chat.replies) == sent
+
+
 def test_one_refund_does_not_vouch_for_another(assistant):
     bank = Bank(receipt="Refunded {amount:USD}.")
     h, chat, _ = assistant(calls("pay", amount=5), "", then="I have refunded $400.", bank=bank)
