@@ -21,7 +21,7 @@ _BACKOFF = (0.5, 2)
 _LONGEST_LIMITED = 3600
 """Seconds in all that one round waits for a provider's rate limit, when no other model can take it."""
 _PATIENCE = 10
-"""The same when another can, and also how long a failed attempt may have taken for another to be worth making."""
+"""The same when another can or a customer is waiting, and how long a failed attempt may take and still be repeated."""
 _SHUNNED_SECONDS = 30
 _LOCAL = ResourceSpec(kind="model", adapter="local")
 
@@ -134,7 +134,7 @@ def _note_fault(
     earlier = [fault["pause"] for fault in faults if (fault["crn"], fault["limited"]) == (bound.crn, limited)]
     if error.retry_after is not None:
         pause = max(error.retry_after, min(0.1 * 2 ** len(earlier[:10]), 60))
-        given_up = sum(earlier) + pause > (_PATIENCE if has_next else _LONGEST_LIMITED)
+        given_up = sum(earlier) + pause > (_PATIENCE if has_next or steps.answering else _LONGEST_LIMITED)
     else:
         tries = 0 if has_next and seconds > _PATIENCE else 1 if has_next else len(_BACKOFF)
         given_up = not error.retryable or len(earlier) >= tries

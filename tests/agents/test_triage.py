@@ -3,7 +3,7 @@ import pytest
 from constal import Context, agent
 from constal.agents.triage import triage
 from constal.lib.errors import Invalid
-from constal.testing import Fake, ScriptedModel, calls
+from constal.testing import Fake, ModelError, ScriptedModel, calls
 from runs.models import Handoff
 from tests.runs.bank import TOOLS, Bank
 
@@ -46,6 +46,12 @@ def test_a_request_goes_to_a_registered_queue_specialist_or_child_or_is_declined
     h, chat = routed(harness, *lines)
     chat.say("A question.")
     assert (chat.replies, list(Handoff.of(h.tenant).values_list("trigger", "queue"))) == (replies, handoffs)
+
+
+def test_a_customer_is_not_kept_waiting_through_a_long_rate_limit(harness):
+    _, chat = routed(harness, ModelError("429", retryable=True, retry_after=600))
+    chat.say("A question.")
+    assert chat.events[-1]["type"] == "handoff"
 
 
 def test_the_admins_examples_route_without_a_model_and_a_follow_up_stays_put(harness):
