@@ -8,7 +8,7 @@ from constal.catalog import pinned
 from constal.catalog.manifest import Assistant
 from constal.lib import clock, ids
 from constal.tenants.actions import audit
-from runs import history, ledger, live, summaries, waits
+from runs import history, ledger, live, store, summaries, waits
 from runs.models import Handoff, Run, Session, Wait
 from runs.sessions import OpenSession
 
@@ -73,8 +73,13 @@ def release(session: OpenSession) -> None:
 
 
 def hand_back(session: OpenSession) -> None:
+    """What the customer wrote to staff is not replayed to the agent, where it could set off the same handoff."""
     release(session)
-    announce(session, "returned", "Our team has handed this conversation back to the assistant.")
+    text = "Our team has handed this conversation back to the assistant."
+    for seq, _, sealed in store.latest_entries(session.id, ["message"], _LAST_POSITION, 1):
+        if session.key.open(sealed, ledger.place(seq))["role"] == "customer":
+            text += " If you still need an answer, please ask again."
+    announce(session, "returned", text)
 
 
 def announce(session: OpenSession, status: str, text: str) -> None:

@@ -56,6 +56,12 @@ async def send(steps: Steps, message: Json) -> bool:
     return sent["position"] is not None
 
 
+async def send_aside(steps: Steps, message: Json) -> None:
+    """A message that is not the run's answer. Where replies are held, it is dropped rather than reviewed."""
+    if not steps.holds_replies:
+        await steps.transact("reply", steps.next("reply", message), partial(append, steps, message))
+
+
 async def _reviewed(steps: Steps, message: Json) -> Json | None:
     """A reply that staff refuse, or do not see in time, leaves the conversation with them."""
     shown = {"the customer wrote": steps.request["input"], "reply": message["text"]}

@@ -11,7 +11,7 @@ import pydantic
 from constal.lib import clock, schemas
 from constal.sdk import errors
 from constal.sdk.context import Response
-from constal.sdk.model import Prompt, Reply, Round, ToolCall, ToolResult, ToolSpec, Usage
+from constal.sdk.model import FORM_TOOL, Prompt, Reply, Round, ToolCall, ToolResult, ToolSpec, Usage
 from constal.sdk.small_talk import is_small_talk
 from constal.sdk.values import Json, Passage
 from runs.engine import calls, replies, rounds, toolbox
@@ -53,6 +53,8 @@ class Turn:
                     return await self._ungrounded(played.faults)
                 prompt, told = _corrected(prompt, played.faults), played.faults
                 continue
+            if not played.faults:
+                await self._keep_text(reply, prompt)
             results = await self._call_all(reply.tool_calls)
             self._made += [result for result in results if result.call.name != ARTIFACT_TOOL]
             if self._silenced:
@@ -66,6 +68,14 @@ class Turn:
             if corrections > MAX_CORRECTIONS:
                 raise errors.Failed(f"The model kept giving invalid arguments: {fault}")
             prompt, told = _continued(prompt, reply, results), [[r.status, r.value] for r in results]
+
+    async def _keep_text(self, reply: Reply, prompt: Prompt) -> None:
+        """A card, form or handoff takes the place of the draft, so what was said beside it is sent first."""
+        offers = [self._offers[call.name] for call in reply.tool_calls if call.name in self._offers]
+        shown = any(offer.tells or offer.spec.name == FORM_TOOL for offer in offers)
+        if shown and reply.text.strip() and self._manner.stream and self._steps.session.conversation:
+            message = {"text": reply.text, "citations": list(_citations(reply.text, prompt.passages))}
+            await replies.send_aside(self._steps, message)
 
     def _response(self, text: str, prompt: Prompt) -> Response[Any]:
         artifact = self._artifact.value if self._artifact else None

@@ -8,6 +8,7 @@ import pytest
 from approvals import actions as staff
 from constal import Context, agent
 from constal.lib.errors import Conflict, Invalid
+from constal.sdk.model import Reply, ToolCall
 from constal.testing import Fake, ModelError, Refused, ScriptedModel, calls
 from runs import live
 from runs.models import Episode, Handoff
@@ -76,6 +77,22 @@ def test_a_sentence_that_does_not_trace_never_reaches_the_customer_and_is_retrie
     assert (chat.replies, chat.events[-1]["citations"][0]["source"]) == ([good], "fees.md")
     assert "".join(filter(None, drafts(chat))) == f"Good question. {good}" and None in drafts(chat)
     assert chat.runs[0].entries("model")[0]["faults"][0] in str(h.model.prompts[1].context)
+
+
+def test_an_answer_given_beside_a_card_is_kept(assistant):
+    both = Reply("It costs $4.50 [1].", (ToolCall("1", "pay", {"amount": 5}),))
+    _, chat, _ = assistant(both, "Anything else?")
+    chat.say("What does a transfer cost? Pay five.")
+    chat.approve()
+    assert (chat.replies, chat.events[2]["type"]) == (["It costs $4.50 [1].", "Anything else?"], "confirmation")
+
+
+def test_a_hand_back_without_a_reply_asks_for_the_question_again(assistant):
+    h, chat, _ = assistant()
+    chat.say("I want a human.")
+    chat.say("What does a transfer cost?")
+    staff.hand_back(h.member(), chat.session_id)
+    assert chat.events[-1]["text"].endswith("please ask again.")
 
 
 def test_a_second_failure_is_admitted_and_handed_off(assistant):
@@ -242,6 +259,7 @@ def test_after_a_hand_back_the_count_starts_again(assistant):
     for message in ("Do you sell boats?", "What about planes?"):
         chat.say(message)
     staff.hand_back(h.member(), chat.session_id)
+    assert chat.events[-1]["text"].endswith("back to the assistant.")
     chat.say("And trains?")
     assert triggers(h) == ["no_answer"]
 
