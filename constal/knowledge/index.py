@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from django.conf import settings
@@ -28,8 +29,8 @@ TOPIC_CHANGE = 0.05
 FOLLOW_UP_WEIGHT = 0.2
 LEEWAY = 0.1
 """How much less relevant than the best the first passage may be, for the conversation's sake."""
-
-_BLOCK = 128
+SHORTLIST = 100
+"""Articles whose passages are compared with the conversation, which spares a second pass over every vector."""
 
 Row = tuple[int, str, str, str, str, bytes, bytes]
 """An article's id, path, title and address, then a passage's text, terms and vector."""
@@ -65,6 +66,11 @@ class Index:
         self._starts = np.array(starts, np.intp)
         self._article_of = np.arange(len(starts)).repeat(np.diff(self._starts, append=len(lengths)))
         self._vectors = np.frombuffer(vectors, "<f4").reshape(len(lengths), -1 if lengths else 0)
+        self._centres = np.empty((len(starts), self._vectors.shape[1]), np.float32)
+        # np.add.reduceat would hold the GIL for the whole of this, and so stall the event loop.
+        for centre, (start, end) in zip(self._centres, pairwise([*starts, len(lengths)]), strict=True):
+            self._vectors[start:end].sum(axis=0, out=centre)
+        self._centres /= np.linalg.norm(self._centres, axis=1, keepdims=True).clip(1e-9)
         every_term, sizes = np.frombuffer(terms, "<u4"), np.array(lengths, np.int64)
         self._postings = Postings(every_term, sizes)
         self._article_postings = Postings(every_term, np.add.reduceat(sizes, self._starts))
@@ -72,33 +78,34 @@ class Index:
     def search(self, question: Question) -> Found:
         if not self._texts:
             return Found()
-        similarity = self._similarities(question.vectors)
+        if question.vectors.shape[1] != self._vectors.shape[1]:
+            raise EmbeddingError("The embedding model's vectors have changed size. Import into a new knowledge base.")
+        similarity = self._vectors @ question.vectors[0]
         keywords = self._postings.scores(question.terms)
         words = max(len(question.terms), 1)
-        scores = similarity[0] + keywords / math.sqrt(words)
+        scores = similarity + keywords / math.sqrt(words)
         subject = -1
         if question.earlier_terms:
-            length = math.sqrt(sum(question.earlier_terms.values()))
-            earlier = similarity[1] + self._postings.scores(question.earlier_terms) / length
-            # A conversation ranges over an article's passages, so its words are matched with the whole article too.
-            fits = np.maximum.reduceat(earlier, self._starts)
-            fits += self._article_postings.scores(question.earlier_terms) / length
+            earlier, fits = self._fits(question.vectors[1], question.earlier_terms)
             scores += _bonuses(fits)[self._article_of]
             if question.follows_up:
                 scores += FOLLOW_UP_WEIGHT * earlier
             subject = int(fits.argmax())
-        relevance = similarity[0] + KEYWORD_SHARE / words * keywords
+        relevance = similarity + KEYWORD_SHARE / words * keywords
         chosen = self._choose(scores, relevance, subject, question.follows_up) if question.terms else []
         return Found(tuple(map(self._passage, chosen)), self._sources(scores))
 
-    def _similarities(self, queries: Vectors) -> Vectors:
-        """A row for each query. Going block by block reads the vectors from memory once, however many queries."""
-        width = queries.shape[1]
-        if width != self._vectors.shape[1]:
-            raise EmbeddingError("The embedding model's vectors have changed size. Import into a new knowledge base.")
-        whole = len(self._vectors) // _BLOCK * _BLOCK
-        blocks = self._vectors[:whole].reshape(-1, 1, _BLOCK, width) @ queries[:, :, None]
-        return np.hstack([blocks.swapaxes(0, 1).reshape(len(queries), whole), queries @ self._vectors[whole:].T])
+    def _fits(self, vector: Vectors, terms: dict[int, float]) -> tuple[Vectors, Vectors]:
+        """How well each passage, and each article, fits the conversation."""
+        length = math.sqrt(sum(terms.values()))
+        passages = self._postings.scores(terms) / length
+        # A conversation ranges over an article's passages, so its words are matched with the whole article too.
+        articles = self._article_postings.scores(terms) / length
+        listed = np.zeros(len(articles), bool)
+        listed[_best(articles + self._centres @ vector, np.arange(len(articles)), SHORTLIST)] = True
+        compared = np.flatnonzero(listed[self._article_of])
+        passages[compared] += self._vectors[compared] @ vector
+        return passages, articles + np.maximum.reduceat(passages, self._starts)
 
     def _choose(self, scores: Vectors, relevance: Vectors, subject: int, follows_up: bool) -> list[int]:
         """The conversation's article needs half the relevance, but leads only if a follow-up fits no other well."""

@@ -10,6 +10,7 @@ from constal.demo.shop.app import ARTICLES as SHOP_ARTICLES
 from constal.knowledge import queries
 from constal.knowledge.actions import import_folder
 from constal.knowledge.adapter import Knowledge
+from constal.knowledge.index import SHORTLIST
 from constal.lib import schemas
 from constal.sdk.adapter import Call, Refused
 from constal.tenants.actions import ensure_tenant
@@ -91,14 +92,13 @@ def test_the_sources_follow_the_conversation_even_when_nothing_is_relevant(shop)
     assert (found.sources[0], len(set(found.sources)), found.relevant) == ("warranty.md", 5, False)
 
 
-def test_passages_are_found_in_every_part_of_a_larger_index(tenant, tmp_path):
-    (tmp_path / "shelves.md").write_text("".join(f"## Shelf\nIt holds QX{n}.\n" for n in range(100, 240)))
-    (tmp_path / "cafe.md").write_text("The cafe sells espresso.")
+def test_a_change_of_topic_reaches_articles_that_the_conversation_ruled_out(tenant, tmp_path):
+    rows = "".join(f"Shelf {n},It holds QX{n}.\n" for n in range(SHORTLIST + 10))
+    (tmp_path / "shelves.csv").write_text(f"question,answer\n{rows}")
     (tmp_path / "toilets.md").write_text("The restrooms are downstairs.")
     import_folder(tenant, "help", tmp_path)
-    history = [{"role": "customer", "text": "Which shelf holds QX100?"}]
-    for question, source in [("Can I buy coffee?", "cafe.md"), ("Where is the bathroom?", "toilets.md")]:
-        assert search(tenant, question, history=history)[0]["source"] == source
+    found = queries.search(tenant, "help", "Where is the bathroom?", [{"role": "customer", "text": "Which shelf?"}])
+    assert (found.passages[0].source, found.sources) == ("toilets.md", ("toilets.md", "shelves.csv"))
 
 
 def test_at_most_four_passages_are_returned(tenant, tmp_path):
