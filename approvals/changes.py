@@ -59,7 +59,9 @@ def propose(
         actions.lock_tenant(tenant)
         draft = draft_of(tenant, by)
         given = _secrets_of(draft) | dict(secrets or {})
-        manifest = deploying.declaring(revise(working(tenant, by)), secrets or {})
+        before = working(tenant, by)
+        manifest = deploying.declaring(revise(before), secrets or {})
+        manifest = _without_new_variables(manifest, before) if by else manifest
         if manifest.tenant != tenant:
             raise Invalid(f'The manifest is for tenant "{manifest.tenant}", not "{tenant}".')
         given = {name: secret for name, secret in given.items() if name in manifest.credentials}
@@ -71,6 +73,13 @@ def propose(
         else:
             deploying.activate(change, _rebased(change, manifest), agents, given)
     return Proposed(change if change.pk else None, deploying.warnings(manifest, agents))
+
+
+def _without_new_variables(manifest: Manifest, before: Manifest) -> Manifest:
+    """Only the command line sets `env`, or an operator's next export and apply could load the server's own secrets."""
+    kept = {name: spec.env for name, spec in before.credentials.items()}
+    specs = {name: spec.model_copy(update={"env": kept.get(name)}) for name, spec in manifest.credentials.items()}
+    return manifest.model_copy(update={"credentials": specs})
 
 
 def _hold(change: Change, manifest: Manifest, agents: registry.Agents, secrets: Secrets) -> None:

@@ -1,6 +1,7 @@
 """What can be found wrong with a configuration before it is live. Each fault names its place."""
 
 import re
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -66,6 +67,12 @@ def _operation(operation: Operation, siblings: dict[str, Operation]) -> None:
     _arguments(operation.input)
     for text in filter(None, (operation.success, operation.failure)):
         expressions.check(text, ["result"])
+    arguments = operation.input.get("properties", {}).keys() - operation.identity.keys()
+    for name in operation.identity.keys() - operation.input.get("properties", {}).keys():
+        if near := get_close_matches(name, arguments, 1, 0.8):
+            raise ValueError(
+                f"`identity` names {name}, which would leave the argument {near[0]} for the model to choose"
+            )
     if unknown := set(operation.same_request or ()) - operation.input.get("properties", {}).keys():
         raise ValueError(f"`same_request` names {min(unknown)}, which is not an argument")
     if (operation.effect == "reconcilable") != (operation.reconcile is not None):

@@ -1,7 +1,7 @@
 """What a policy says about one call. Only boolean true matches, and an error denies."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
@@ -27,6 +27,8 @@ class Verdict:
     escalate_to: str = "admin"
     handoff: bool = False
     needs_customer: bool = False
+    for_staff: dict[str, str] = field(default_factory=dict)
+    """Every rule that asks staff, with its reason. An approval covers only those that it showed."""
 
 
 def verdict_of(rule: Rule | Allowance) -> Verdict:
@@ -41,7 +43,11 @@ def strictest(verdicts: Iterable[Verdict]) -> Verdict:
     """A rule that asks the customer still does so when another asks staff."""
     found = list(verdicts)
     worst = max(found, key=lambda verdict: (_SEVERITY.index(verdict.then), _SENIORITY.index(verdict.role)))
-    return replace(worst, needs_customer=any(each.needs_customer or each.then == "ask_customer" for each in found))
+    for_staff: dict[str, str] = {}
+    for each in found:
+        for_staff |= each.for_staff or ({each.rule or "unclassified": each.reason} if each.then == "ask_staff" else {})
+    needs_customer = any(each.needs_customer or each.then == "ask_customer" for each in found)
+    return replace(worst, needs_customer=needs_customer, for_staff=for_staff)
 
 
 def covering(rulings: Sequence[R], operation: str) -> list[R]:

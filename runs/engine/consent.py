@@ -1,5 +1,6 @@
 """Getting the decisions that policy asks for, each bound to the exact call."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -65,9 +66,13 @@ class Consent:
     def clears_doubt(self) -> bool:
         return self._yes(f"{_APPROVAL}:{self._mark}:doubt") is not None
 
-    def approved_by(self, role: str) -> bool:
-        roles = [note["role"] for note in self._answers(f"{_APPROVAL}:{self._mark}") if note.get("approved")]
-        return any(Member(role=held).acts_as(role) for held in [*roles, *([self._given.role] if self._given else [])])
+    def approved_by(self, role: str, rules: Iterable[str]) -> bool:
+        """Whether somebody with the role has said yes to each rule. Agent code's own approval stands for them all."""
+        if self._given and Member(role=self._given.role).acts_as(role):
+            return True
+        answers = [note for note in self._answers(f"{_APPROVAL}:{self._mark}") if note.get("approved")]
+        names = [note["name"] for note in answers if Member(role=note["role"]).acts_as(role)]
+        return all(any(f"({rule})" in name for name in names) for rule in rules)
 
     async def resume(self) -> None:
         """Take up the waits that are already open or answered, before any fresh decision."""
@@ -93,8 +98,8 @@ class Consent:
                 await self._ask_customer(verdict)
             elif self.doubted and not self.clears_doubt:
                 await self._ask_staff(_DOUBT, "doubt")
-            elif verdict.then == "ask_staff" and not self.approved_by(verdict.role):
-                await self._ask_staff(verdict, verdict.role)
+            elif verdict.then == "ask_staff" and not self.approved_by(verdict.role, verdict.for_staff):
+                await self._ask_staff(verdict, "".join(f"({rule})" for rule in verdict.for_staff) + verdict.role)
             else:
                 return
 
@@ -145,7 +150,8 @@ class Consent:
         if any(note.get("approved") for note in earlier):
             raise Denied("The person who approved this lacks the role that policy asks for.", rule=verdict.rule)
         card = self._yes(f"{_CONFIRMATION}:{self._mark}")
-        shown: Json = {"rule": verdict.rule, "reason": verdict.reason, "evidence": self.finding.lookups}
+        reason = " ".join(dict.fromkeys(filter(None, [verdict.reason, *verdict.for_staff.values()])))
+        shown: Json = {"rule": ", ".join(verdict.for_staff) or None, "reason": reason, "evidence": self.finding.lookups}
         shown |= {"crn": self._call.bound.crn, "confirmed": bool(card), "confirmation": card and card["wait"]}
         if verdict.escalate_after and not earlier:
             question = self._question(_APPROVAL, verdict.role, verdict.escalate_after, shown | {"escalates": True})

@@ -9,6 +9,7 @@ from constal.catalog.pinned import Pinned
 from constal.catalog.policy import Verdict
 from constal.lib import clock, display
 from constal.sdk.errors import StepError
+from constal.sdk.tools import within
 from constal.sdk.values import Json
 from runs import allowances, history
 from runs.allowances import Charge
@@ -70,6 +71,8 @@ def _still_bound(current: Pinned, call: Prepared) -> bool:
     then, now = call.bound, current.bindings.get(call.bound.binding)
     if now is None or now.name != then.name or call.name not in now.spec.operations:
         return False
+    if not within(now.operation(call.name).effect_class, call.operation.effect_class):
+        return False  # It has been found to be riskier than this run would treat it.
     return now.credential == then.credential or now.match == then.match == "deployment"
 
 

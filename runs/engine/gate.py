@@ -130,7 +130,7 @@ class _Write:
         if effects.in_doubt(self._session, self._call.target) and not consent.clears_doubt:
             raise _InDoubt("")
         over = [charge.limit for charge in allowances.exceeded(self._session, consent.finding.charges)]
-        unapproved = any(limit.then == "deny" or not consent.approved_by(limit.role) for limit in over)
+        unapproved = any(limit.then == "deny" or not consent.approved_by(limit.role, [limit.name]) for limit in over)
         if unapproved or consent.is_stopped(self._stops()):
             raise _Stale("")
         record = effects.intend(self._session, self._steps.run.id, self._intent)

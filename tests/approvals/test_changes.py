@@ -131,6 +131,11 @@ def test_a_customers_name_is_sealed_in_revisions_and_opened_for_export(tenant, a
     assert changes.apply(admins[0], exported, prune=True).change is None
 
 
+def test_only_the_command_line_can_point_a_credential_at_the_environment(tenant, admins):
+    changes.edit(admins[0], ["credentials", "key"], {"env": "CONSTAL_KEY"})
+    assert deploying.current(tenant).credentials["key"].env is None
+
+
 MANIFEST = """
 [credentials.crm]
 kind = "basic"

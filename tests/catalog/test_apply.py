@@ -50,6 +50,11 @@ def test_only_a_change_makes_a_revision_and_the_old_one_stays_as_it_was(apply):
         ('order.status != "delivered"', 'ordr.status != "delivered"', '"ordr" is not known here'),
         ('order.status != "delivered"', "facts.all(a, facts.all(b, facts.all(c, facts.all(d, true))))", "of macros"),
         ('amount = "cents(args.amount)"', 'amount = "args.amount"', "limits.daily-refunds: it must be a whole number"),
+        (
+            'identity = { customer = "customer" }\nreceipt',
+            'identity = { orderid = "sub" }\nreceipt',
+            "leave the argument",
+        ),
         ("{order.summary}", "{ordr.summary}", 'tools.refund: its card names "ordr"'),
         ('["shop.refund.create"]', '["shop.refnud.create"]', "no operation matches"),
         ('deployment = "support"', 'deployment = "sales"', 'no deployment named "sales"'),

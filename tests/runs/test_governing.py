@@ -334,3 +334,23 @@ def test_stopping_an_agent_holds_its_runs_until_it_is_restarted(banking, teller)
     switches.restart(h.tenant, h.member(), "test")
     h.settle()
     assert workflow.output == 1
+
+
+def test_an_approval_covers_only_the_rules_that_it_showed(banking):
+    frozen = rule("ask_staff", "frozen", when="account.state == 'frozen'", reason="The account is frozen.")
+    h, bank = banking(rules=[rule("ask_staff", "large", reason="It is large."), frozen])
+    run = h.start(payer, {}, customer="ann")
+    bank.state = "frozen"
+    run.approve()
+    assert (run.waits[0]["reason"], bank.writes) == ("It is large. The account is frozen.", [])
+    run.approve()
+    assert run.output == 1
+
+
+def test_an_operation_found_to_be_riskier_is_refused_to_a_waiting_run(banking):
+    h, bank = banking(rules=[rule("ask_staff")])
+    run = h.start(payer, {})
+    bank.operations["idempotent"] = bank.operations["non-idempotent"]
+    h.deploy()
+    run.approve()
+    assert (run.output, bank.writes) == ("Denied: That is no longer available.", [])
