@@ -166,15 +166,17 @@ def a_handoff_appears_live(maya, support):
     expect(support.page.get_by_text("Nobody is waiting")).to_be_visible()
     maya.say("I want to talk to a person")
     # Sooner than the page's slow poll, so the socket brought it.
-    support.page.get_by_role("link", name="Maya Okafor").click(timeout=8000)
+    support.page.get_by_role("link", name="Unclaimed").click(timeout=8000)
+    expect(support.page.get_by_role("log")).to_contain_text("Order [ORDER_1]")
+    expect(support.page.get_by_role("main")).not_to_contain_text(re.compile("Maya|Okafor|A-1001|642"))
+    support.press("Claim")
     expect_all(support.page.get_by_role("region", name="Handoff"), "asked for a person", "We refunded $400.00")
     expect_all(support.page.get_by_role("region", name="Facts"), "Retrieved", "Order A-1001")
-    expect(support.page.get_by_role("region", name="Customer")).to_contain_text("Verified")
+    expect(support.page.get_by_role("region", name="Customer")).to_contain_text("Maya Okafor")
 
 
 def staff_reply_while_the_agent_is_silent(maya, support):
     answered, reply = maya.answers.count(), support.page.get_by_role("textbox", name="Reply")
-    support.press("Claim")
     expect(maya.log).to_contain_text("Sam Support has joined")
     reply.fill("Hello Maya, how can I help?")
     maya.say("Can I still return the stove?")
@@ -185,13 +187,14 @@ def staff_reply_while_the_agent_is_silent(maya, support):
     support.press("Hand back")
     expect(maya.log).to_contain_text("back to the assistant")
     expect(support.page.get_by_text("Nobody is waiting")).to_be_visible()
+    expect(support.page.get_by_role("main")).not_to_contain_text("Okafor")
     assert maya.answers.count() == answered
     expect(maya.ask("How long does shipping take?").get_by_role("link").first).to_be_visible()
 
 
 def the_journal_tells_what_happened(support):
     journal = support.page.get_by_role("list", name="Journal")
-    support.page.get_by_role("region", name="Runs").get_by_role("link", name="Refund $400").click()
+    support.page.get_by_role("region", name="Runs").get_by_role("link", name=re.compile("^Refund")).first.click()
     for text in ("Model round", "Tools offered", "crn:constal:shop:http/shop", "large-refund", "approver@example.com"):
         expect(journal.get_by_text(text, exact=True).first).to_be_visible()
     steps = ["Policy decision: ask staff", "Wait: approval", "Answer: approved", "Intent recorded", "Outcome: done"]

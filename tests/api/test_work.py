@@ -22,7 +22,7 @@ def test_a_run_starts_once_for_its_key(api, h):
     assert start(api).status_code == start(api, claims={"gold": True}, input="Other").status_code == 409
     h.settle()
     run = ok(api.get(f"/runs/{ok(first)['id']}"))
-    assert (run["status"], run["customer"], run["output"]["text"]) == ("completed", "ann", "Done.")
+    assert (run["status"], run["customer"], run["output"]["text"]) == ("completed", "[USER_ID_1]", "Done.")
     assert len(h.store.calls) == 1
     assert "intent" in [line["kind"] for line in ok(api.get(f"/runs/{run['id']}/journal"))["items"]]
 
@@ -39,7 +39,7 @@ def test_nobody_approves_a_call_that_their_own_key_started(api, client, h):
     start(api)
     h.settle()
     [wait] = ok(api.get("/approvals"))["items"]
-    assert (wait["question"]["arguments"]["amount"], wait["question"]["reason"]) == (5, "Always.")
+    assert (wait["question"]["arguments"]["amount"], wait["question"]["reason"]) == ("[DETAIL_1]", "Always.")
     address, yes = f"/approvals/{wait['id']}/decision", {"answer": {"approved": True, "note": "Fine."}}
     assert client(h.tenant).post(address, json=yes).status_code == 403
     assert client(h.tenant, role="support", maker="bo").post(address, json=yes).status_code == 403

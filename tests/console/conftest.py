@@ -25,7 +25,17 @@ def words(response, status=200):
 
 
 def buttons(response):
-    return re.findall(r"<button[^>]*>([\w ]+)</button>", response.text)
+    """Those of the page's own work. Every side panel offers an admin Reveal."""
+    return [name for name in re.findall(r"<button[^>]*>([\w ]+)</button>", response.text) if name != "Reveal"]
+
+
+def label(chat):
+    """What a signed-in customer is called while they are redacted."""
+    return f"Customer {chat.session_id[-4:].upper()}"
+
+
+def reveal(client, chat, reason="A complaint"):
+    return client.post(f"/console/conversations/{chat.session_id}/reveal/", {"reason": reason})
 
 
 @pytest.fixture(scope="module")

@@ -48,7 +48,7 @@ class Desk:
 
     def handoff(self, customer="ann"):
         line = calls("handoff", cause="Wants a person", summary="Her tent leaks.")
-        return self.chat("A person, please", line, customer=customer)
+        return self.chat("About my tent", line, customer=customer)
 
     def refund(self, amount, customer="ann"):
         """The customer has confirmed it."""

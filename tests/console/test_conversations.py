@@ -4,7 +4,7 @@ import re
 from constal import Context, agent
 from constal.testing import calls
 from runs import queries
-from tests.console.conftest import HTMX, buttons, client_of, words
+from tests.console.conftest import HTMX, buttons, client_of, label, reveal, words
 
 
 def address(chat, action=""):
@@ -18,12 +18,12 @@ def staff_replies(chat):
 def test_the_inbox_lists_open_handoffs_by_waiting_time(desk, owner, teammate):
     first = desk.handoff("ann")
     desk.harness.advance(600)
-    desk.handoff("bob"), desk.chat("Hello", customer="cy")
+    second, other = desk.handoff("bob"), desk.chat("Hello", customer="cy")
     teammate.post(address(first, "claim"))
     inbox = words(owner.get("/console/"))
-    assert re.search("Ann Lee 10 min Wants a person .* Support .* Bob Lee <1 min .* Unclaimed", inbox)
-    assert "Cy Lee" not in inbox
-    assert "Cy Lee" in words(owner.get("/console/conversations/"))
+    assert re.search(f"{label(first)} 10 min Wants a person .* Support .* {label(second)} <1 min .* Unclaimed", inbox)
+    assert label(other) not in inbox
+    assert label(other) in words(owner.get("/console/conversations/"))
 
 
 def test_a_conversation_shows_its_cards_receipts_and_context(desk, teammate):
@@ -31,10 +31,11 @@ def test_a_conversation_shows_its_cards_receipts_and_context(desk, teammate):
     desk.harness.model.lines += [calls("refund", amount=400), calls("handoff", cause="Upset", summary="Tent leaks.")]
     chat.say("And 400 more")
     chat.approve()
-    chat.say("A person!")
+    chat.say("And the tent?")
+    teammate.post(address(chat, "claim"))
     page = words(teammate.get(address(chat)))
     assert "Refund Confirmed Amount $20.00 Done: Refund" in page
-    for text in ("needs approval from our team", "Ann Lee Verified", "Upset Tent leaks.", "Refund Approval"):
+    for text in ("needs approval from our team", "Ann Lee Verified", "Upset", "Tent leaks.", "Refund Approval"):
         assert text in page
     assert "And 400 more Suspended" in page
 
@@ -83,6 +84,8 @@ def test_text_stays_text_and_only_web_addresses_are_links(harness):
     chat = h.chat("ann", claims={"name": odd})
     chat.say("<img src=x>")
     client = client_of(h.member())
+    assert "<img src=x>" not in client.get(address(chat)).text
+    reveal(client, chat)
     for page in (address(chat), "/console/", "/console/runs/", f"/console/runs/{chat.runs[0].id}/"):
         response = client.get(page)
         assert "<img src=x> \ufffd \ufffd" in words(response)
@@ -108,6 +111,7 @@ def test_a_long_thread_opens_at_its_end_and_links_to_the_rest(desk, owner, monke
     chat = desk.handoff()
     for number in range(6):
         chat.say(f"Line {number}")
+    reveal(owner, chat)
     latest, earliest = (words(owner.get(address(chat) + query)) for query in ("", "?from=0"))
     assert "Show earlier" in latest and "Line 4" in latest and "Line 0" not in latest
     assert "Show later" in earliest and "Line 0" in earliest and "Line 4" not in earliest

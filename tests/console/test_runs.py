@@ -46,6 +46,7 @@ def test_a_journal_reads_as_a_timeline(desk, teammate):
     chat.approve()
     response = teammate.get(address(chat.runs[0]))
     assert headings(response) == [
+        "Triage: answer",
         "Read the ledger: history",
         "Turn",
         "Model round",

@@ -8,7 +8,7 @@ from channels_app.actions import answer
 from constal import agent
 from constal.sdk.adapter import Done
 from constal.testing import Fake, calls
-from tests.console.conftest import buttons, client_of, words
+from tests.console.conftest import buttons, client_of, reveal, words
 from tests.console.desk import POLICY
 
 JPEG = b"\xff\xd8\xff a picture \xff\xd9"
@@ -59,7 +59,7 @@ def test_a_stopped_run_is_listed_and_says_why(desk, owner):
     assert "An admin has stopped this agent" in words(owner.get(f"/console/runs/{run.id}/"))
 
 
-def test_evidence_is_shown_and_its_screenshot_is_served_to_staff_only(harness, outsider):
+def test_evidence_is_shown_and_its_screenshot_is_served_once_revealed(harness, outsider):
     @agent(id="looker", version="1")
     async def looker(request, ctx):
         await ctx.invoke(ctx.resources.site, "look", {})
@@ -71,7 +71,10 @@ def test_evidence_is_shown_and_its_screenshot_is_served_to_staff_only(harness, o
     h = harness(
         looker, resources={"site": site}, policy={"rules": [{"name": "a", "operations": ["*"], "then": "allow"}]}
     )
-    client, address = client_of(h.member()), f"/console/runs/{h.start(looker).id}/"
+    client, run = client_of(h.member()), h.start(looker)
+    address = f"/console/runs/{run.id}/"
+    assert "/screenshots/" not in client.get(address).text
+    reveal(client, run)
     page = client.get(address)
     assert encoded not in page.text
     assert words(page).count('Evidence {"url": "/thanks"}') >= 2
