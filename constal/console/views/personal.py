@@ -32,8 +32,8 @@ def _subject(request: HttpRequest, member: Member) -> customers.Subject:
 
 
 def _choices(request: HttpRequest, member: Member, whole: customers.Subject | None, **named: str) -> HttpResponse:
-    count = len(whole.sessions()) if whole else 0
-    return pages.page(request, member, "personal", "settings", named=named, whole=whole is not None, count=count)
+    held = len(whole.sessions()) if whole else 0
+    return pages.page(request, member, "personal", "settings", named=named, whole=whole is not None, held=held)
 
 
 @pages.staff("POST")
