@@ -1,7 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: run test install
+.PHONY: run test chaos install
 
 run: install
 	$(BIN)/constal demo $(if $(PORT),--port $(PORT))
@@ -12,7 +12,10 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
-	$(BIN)/pytest -q --database postgresql tests/runs tests/knowledge
+	$(BIN)/pytest -q --database postgresql tests/runs tests/knowledge tests/cluster/test_writer.py
+
+chaos: install
+	$(BIN)/python -m tests.chaos --runs 10000 --seed $(or $(SEED),1)
 
 install: .venv/installed
 
