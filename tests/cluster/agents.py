@@ -27,7 +27,7 @@ async def walker(name: str, ctx: Context) -> str:
 
 @agent(id="talker", version="1.0.0")
 async def talker(message: str, ctx: Context) -> str:
-    return (await ctx.turn(objective=message, stream=True)).text
+    return (await ctx.turn(objective=message, stream=True, grounded=False)).text
 
 
 class HaltingModel:
