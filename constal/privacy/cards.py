@@ -15,7 +15,7 @@ _ISSUED = re.compile(
     r"|(5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}"  # Mastercard
     r"|3[47]\d{13}"  # American Express
     r"|3(0[0-59]|[689]\d)(\d{11}|\d{13})"  # Diners Club
-    r"|35(2[89]|[3-8]\d)\d{12,15}"  # JCB
+    r"|35\d{14,17}"  # JCB
     r"|(220[0-5]|5[06-8]\d\d|6\d{3}|8[12]\d\d)\d{12,15}"  # Mir, Maestro, Discover, UnionPay, RuPay
     r"|9792\d{12}"  # Troy
 )
@@ -44,10 +44,11 @@ _CUED_CODES = (
 _TRAILING_CODE = re.compile(
     rf"(?:\W{{1,4}}(?:exp[a-z]{{0,7}}(?: date)?\W{{0,4}})?{_EXPIRY})?+"
     rf"[\s,;|/:(-]{{1,4}}(?:and )?(?:(?:code|cid)\W{{1,3}})?"
-    rf"{_CODE}(?!\w| ?(?:dollars|euros|pounds|usd|eur|gbp))",
+    rf"(?!20[2-4]\d){_CODE}"
+    r"(?!\w| ?(?:dollars|euros|pounds|usd|eur|gbp)|(?: \w{1,20}){1,2} (?:street|st|road|rd|avenue|ave|lane|drive)\b)",
     re.I,
 )
-_CODE_FIELD = re.compile(rf"(?:^|[\W_]|card){_CODE_NAME}(?:[ _-]?(?:code|number))?$", re.I)
+_CODE_FIELD = re.compile(rf"{_CODE_NAME}(?:[ _-]?(?:code|number))?$|card (?:code|cid)$", re.I)
 
 
 def remove_cards(text: str) -> str:
@@ -61,15 +62,16 @@ def remove_cards(text: str) -> str:
 def remove_cards_in(value: Any, field: str = "") -> Any:
     """A copy of a JSON value without cards. The name of a `field` counts as the words before its value."""
     if isinstance(value, dict):
-        return {remove_cards_in(key): remove_cards_in(item, str(key)) for key, item in value.items()}
+        outer = "card " if field.lower().endswith(("card", "cards")) else ""
+        return {remove_cards_in(key): remove_cards_in(item, f"{outer}{key}") for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [remove_cards_in(item, field) for item in value]
-    if not isinstance(value, str | int):
+    if not isinstance(value, str | int | float):
         return value
-    text = str(value).strip()
+    text = str(value).strip().removesuffix(".0")
+    if re.fullmatch(_CODE, text) and _CODE_FIELD.search(field[-40:]):
+        return MARKERS["security_code"]
     if text.isdecimal():
-        if len(text) in (3, 4) and _CODE_FIELD.search(field[-40:]):
-            return MARKERS["security_code"]
         return MARKERS["card"] if _is_card([text], f"{field[-40:]} ") else value
     return remove_cards(value) if isinstance(value, str) else value
 

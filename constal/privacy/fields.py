@@ -53,12 +53,14 @@ _WITHIN = {
     "name": _table(name="first|last|middle|given|family|full|display"),
     "address": _table(name="name", address=f"{_PLACE}|line|unit|suite|number|formatted|lat|latitude|lo?ng?|longitude"),
     "payment": _table(bank="^id|number", name="^name", amount="amount|balance"),
-    "order": _table(order=f"^{_ID}|^name", amount="total|subtotal|amount|price", address=_PLACE),
+    "order": _table(order=f"^{_ID}", name="^name", amount="total|subtotal|amount|price", address=_PLACE),
     "order_line": _table(item="^name|title|description|sku|(item|product)_(id|name)", amount="total|amount|price"),
     "person": _table(user_id="^id", name="^name|display_name", address=_PLACE),
     "": _table(name="^name|display_name", address="city|town"),
 }
 _BARE_VALUES = {"order": "order", "person": "user_id", "payment": "bank", "order_line": "item"}
+_LINES = {"items", "line_items", "lines"}
+_ORDER_FIELDS = {"status", "subtotal", "total_price", "shipping_address"}
 _THING_FIELDS = {"price", "sku", "product_id", "variants", "description", "arguments", "args", "parameters", "stock"}
 
 
@@ -84,7 +86,7 @@ class Field:
         names = {key: _snake(str(key)) for key in value}
         record = self._about(set(names.values()))
         for key, item in value.items():
-            found = [s.get("properties", {}).get(key, s.get("additionalProperties")) for s in self.schemas]
+            found = [_member(schema, key) for schema in self.schemas]
             yield key, item, self._inner(found, names[key], record)
 
     def element(self) -> "Field":
@@ -120,7 +122,7 @@ class Field:
     def _about(self, names: set[str]) -> str:
         if named := self._named():
             return named
-        if any(_ANYWHERE["order"].search(name) for name in names) and "email" not in names:
+        if any(_ANYWHERE["order"].search(name) for name in names) or (names & _LINES and names & _ORDER_FIELDS):
             return "order"
         if names & _THING_FIELDS:
             return "order_line" if self.record in ("order", "order_line") else "thing"
@@ -128,6 +130,11 @@ class Field:
         if self.record in ("", "thing") and kinds & {"email", "phone", "name", "birth_date", "address"}:
             return "person"
         return self.record
+
+
+def _member(schema: Json, key: str) -> Any:
+    properties = schema.get("properties")
+    return properties[key] if isinstance(properties, dict) and key in properties else schema.get("additionalProperties")
 
 
 def _snake(name: str) -> str:

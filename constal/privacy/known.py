@@ -4,6 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from constal.privacy.spans import Span
 
@@ -33,14 +34,15 @@ class Known:
         tokens = [_fold(token) for token in _TOKEN.findall(value)]
         for form in _forms(value, tokens, kind):
             key = _joined(form)
-            if key not in self._kinds and _distinctive(key, kind):
+            if key and key not in self._kinds and _distinctive(key, kind):
                 self._kinds[key] = kind
-                self._sorted.append(key)
 
     def find(self, text: str) -> Iterator[Span]:
         if not self._kinds:
             return
-        self._sorted.sort()
+        if len(self._sorted) < len(self._kinds):
+            self._sorted += islice(reversed(self._kinds), len(self._kinds) - len(self._sorted))
+            self._sorted.sort()
         matches = list(_TOKEN.finditer(text))
         tokens = [_fold(match[0]) for match in matches]
         for first, match in enumerate(matches):
@@ -65,6 +67,7 @@ def _forms(value: str, tokens: list[str], kind: str) -> Iterator[Sequence[str]]:
     for start in range(0, len(tokens), _MOST_TOKENS):
         yield tokens[max(0, min(start, len(tokens) - _MOST_TOKENS)) : start + _MOST_TOKENS]
     if kind == "name":
+        yield ["".join(tokens)]
         yield from ([token] for token in tokens if token.isascii() or len(token) > 1)
     elif kind == "address":
         parts = [part for part in re.split(r"[,\n]", value) if len(part) > 3]
@@ -83,7 +86,7 @@ def _forms(value: str, tokens: list[str], kind: str) -> Iterator[Sequence[str]]:
 
 def _distinctive(key: str, kind: str) -> bool:
     if key.isdigit():
-        return len(key) >= 4
+        return len(key) >= (3 if kind == "order" else 4)
     return len(key) >= (2 if kind in ("name", "address") else 3)
 
 

@@ -44,6 +44,9 @@ def test_a_card_is_removed_however_it_is_written(number):
         ("4111111111111111, expires 12/2029, code 123", f"{CARD}, expires 12/2029, code {CODE}"),
         ("4111 1111 1111 1111 5555 5555 5555 4444", f"{CARD} {CARD}"),
         ("order 1234 4111 1111 1111 1111", f"order 1234 {CARD}"),
+        ("12/2029 4111 1111 1111 1111", f"12/2029 {CARD}"),
+        ("4111111111111111 2028", f"{CARD} 2028"),
+        ("4111111111111111\n123 High Street", f"{CARD}\n123 High Street"),
         ("card4111111111111111", f"card{CARD}"),
     ],
 )
@@ -77,6 +80,11 @@ def test_other_numbers_are_left_alone(text):
 def test_json_loses_cards_in_numbers_keys_and_code_fields():
     value = {"n": [4111111111111111, "4111111111111111"], "cardCvv": 123, "4111111111111111": None, "room": "123"}
     assert remove_cards_in(value) == {"n": [CARD, CARD], "cardCvv": CODE, CARD: None, "room": "123"}
+
+
+def test_a_code_is_known_by_its_field_or_the_card_around_it():
+    value = {"card": {"number": 4111111111111111.0, "code": "123"}, "paymentCvc": "1 2 3", "code": "123"}
+    assert remove_cards_in(value) == {"card": {"number": CARD, "code": CODE}, "paymentCvc": CODE, "code": "123"}
 
 
 def test_json_keeps_an_order_id_that_looks_like_a_card():

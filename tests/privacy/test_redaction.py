@@ -82,6 +82,12 @@ def test_fields_are_judged_by_the_record_that_they_are_in():
     }
 
 
+def test_an_unnamed_order_is_known_by_its_shape():
+    redactor = Redactor()
+    redactor.learn({"id": 417, "status": "sent", "items": [{"name": "Blue Mug"}]}, {"properties": True})
+    assert redactor.text("is the blue mug in #417?") == "is the [ITEM_1] in [ORDER_1]?"
+
+
 def test_a_schema_marks_fields_and_opts_them_out():
     schema = {
         "$defs": {"Pet": {"x-personal": "pet"}},
