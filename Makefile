@@ -11,8 +11,8 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
-	$(BIN)/pytest -q --database postgresql tests/runs tests/knowledge tests/cluster/test_writer.py
+	$(BIN)/pytest -q -n 3 --dist loadfile
+	$(BIN)/pytest -q -n 3 --dist loadfile --database postgresql tests/runs tests/knowledge tests/cluster/test_writer.py
 
 chaos: install
 	$(BIN)/python -m tests.chaos --runs 10000 --seed $(or $(SEED),1)
