@@ -43,7 +43,7 @@ def run(cluster, service, runs, seed, rate):
         "process faults": dict(faults.counts),
         "failed starts": faults.failed_starts,
         "service faults": dict(service.faults),
-        "outcomes": _outcomes(evidence) | callers.counts | approver.counts | _takeovers(cluster),
+        "outcomes": _outcomes(evidence) | callers.counts | approver.counts | _replays(cluster),
         "violations": found,
     }
 
@@ -101,7 +101,7 @@ def _outcomes(evidence):
     }
 
 
-def _takeovers(cluster):
+def _replays(cluster):
     """How often the faults reached the engine's rarer paths."""
     logs = "".join(worker.log for worker in cluster.workers)
     return {"runs replayed after a failed commit": logs.count("will be replayed")}
