@@ -9,10 +9,10 @@ run: install
 test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 3 --dist loadfile
-	$(BIN)/pytest -q -n 3 --dist loadfile --database postgresql tests/runs tests/knowledge tests/cluster/test_writer.py
+	TEST_DATABASE=postgresql $(BIN)/pytest -q -n 2 --dist loadfile tests/runs tests/knowledge/test_jobs.py tests/cluster/test_writer.py
 
 chaos: install
 	$(BIN)/python -m tests.chaos --runs 10000 --seed $(or $(SEED),1)

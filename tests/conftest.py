@@ -1,5 +1,5 @@
-import argparse
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -10,36 +10,36 @@ import pytest
 from django.db import connection
 
 from constal.lib import startup
-from tests import services
+from tests import processes, services
 
-
-def pytest_addoption(parser):
-    parser.addoption("--database", choices=["sqlite", "postgresql"], default="sqlite")
+DATABASE = os.environ.get("TEST_DATABASE", "sqlite")
+"""Or "postgresql"."""
 
 
 def set_up_django():
     """On an installation of the test run's own. It happens on import, before any other conftest can load a model."""
-    options = argparse.ArgumentParser(add_help=False)
-    options.add_argument("--database")
     for name in [name for name in os.environ if name.startswith("CONSTAL_")]:
         del os.environ[name]
     os.environ["CONSTAL_HOME"] = home = tempfile.mkdtemp(prefix="constal-test-")
     atexit.register(shutil.rmtree, home)
-    if options.parse_known_args()[0].database == "postgresql" and services.find("initdb"):
+    if DATABASE == "postgresql" and services.find("initdb"):
         server = services.Postgres()
         atexit.register(server.close)
         os.environ["CONSTAL_DATABASE_URL"] = server.new_database()
     startup.prepare()
+    if connection.vendor == "sqlite":
+        processes.keep_schema(f"{home}/constal.sqlite3")
 
 
+gc.set_threshold(50_000)  # Otherwise much of the run goes to scanning the modules that it has imported.
 set_up_django()
 
 
 @pytest.fixture(autouse=True, scope="session")
-def database(request):
-    if request.config.option.database == "postgresql":
+def database():
+    if DATABASE == "postgresql":
         services.require("postgresql", "initdb")
-    assert connection.vendor == request.config.option.database
+    assert connection.vendor == DATABASE
 
 
 @pytest.fixture

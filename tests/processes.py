@@ -2,10 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import httpx2
@@ -16,7 +19,22 @@ ROOT = Path(__file__).parent.parent
 CONSTAL = [sys.executable, str(ROOT / "manage.py")]
 
 
+_schema = None
+
+
+def keep_schema(migrated):
+    """New homes start from this database's tables, because migrating each one would take seconds."""
+    global _schema
+    with closing(sqlite3.connect(migrated)) as source:
+        source.execute("VACUUM INTO ?", [_schema := str(Path(migrated).with_name("schema"))])
+    with closing(sqlite3.connect(_schema)) as copy, copy:
+        copy.execute("DELETE FROM tenants_rootkey")
+
+
 def environment(home, **variables):
+    database = Path(home) / "constal.sqlite3"
+    if _schema and database.parent.is_dir() and not database.exists() and "CONSTAL_DATABASE_URL" not in variables:
+        shutil.copy(_schema, database)
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("CONSTAL_")}
     return inherited | {"CONSTAL_HOME": str(home), "CONSTAL_LEASE_SECONDS": "3"} | variables
 

@@ -11,7 +11,10 @@ def example(page):
 
 def test_the_readmes_agent_runs(tmp_path):
     (tmp_path / "greeter.py").write_text(example("README.md"))
-    assert constal(tmp_path, "run", f"{tmp_path}/greeter.py:greeter", "--input", '"Ada"').stdout == '"Hello, Ada."\n'
+    assert (
+        constal(tmp_path / "new", "run", f"{tmp_path}/greeter.py:greeter", "--input", '"Ada"').stdout
+        == '"Hello, Ada."\n'
+    )
 
 
 def test_the_testing_guides_example_passes_in_a_project_of_its_own(tmp_path):

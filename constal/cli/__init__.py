@@ -1,6 +1,7 @@
 """The `constal` command. A command's module is imported only when it runs, which keeps start-up short."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
@@ -141,6 +142,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     options = _parser().parse_args()
+    gc.set_threshold(50_000)  # At the default, much of start-up goes to scanning the modules just imported.
     from django.core.exceptions import ImproperlyConfigured
     from django.db import OperationalError
 

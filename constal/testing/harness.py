@@ -174,8 +174,10 @@ class Harness:
         deadline = time.monotonic() + _SETTLE_SECONDS
         active = Run.of(self.tenant).filter(status__in=[Run.Status.QUEUED, Run.Status.RUNNING])
         waits = Wait.of(self.tenant).filter(status="open")
+        # `busy` comes first to spare the queries, and again last for a run that was claimed meanwhile.
         while (
-            waits.filter(deadline__lte=clock.now()).exists()
+            self._executor.busy
+            or waits.filter(deadline__lte=clock.now()).exists()
             or deadlines.due(self.tenant, 1)
             or active.exists()
             or self._executor.busy
