@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from constal.testing import Fake, Harness, Refused, ScriptedModel, calls  # isort: skip  (It sets Django up.)
+from constal import agent
 from constal.catalog.files import read_manifest
 from constal.lib import clock
-from runs.events import MAX_MESSAGE
 
 MANIFEST = Path(__file__).with_suffix(".toml")
 RECORDED_AT = datetime(2024, 5, 15, 15, tzinfo=UTC)
@@ -53,13 +53,13 @@ class Airline(Fake):
 
 
 def turns(messages):
-    """Each message of the customer's, with the model's lines after it: text, or (tool, arguments, recorded result)."""
+    """The model's lines after each message of the customer's: text, or (tool, arguments, recorded result)."""
     found = []
     for position, message in enumerate(messages):
         if message["role"] == "user":
-            found.append((message["content"], deque()))
+            found.append(deque())
         elif message["role"] == "assistant" and found:
-            lines = found[-1][1]
+            lines = found[-1]
             # The recordings reuse call ids, so a result is matched by its position.
             for offset, call in enumerate(message.get("tool_calls") or (), position + 1):
                 result = next((m["content"] or "" for m in messages[offset : offset + 1] if m["role"] == "tool"), None)
@@ -86,14 +86,21 @@ class Recording:
         return calls("handoff") if tool == "transfer_to_human_agents" else calls(tool, **arguments)
 
 
+@agent(id="airline", version="1")
+async def airline_agent(message, ctx):
+    """With the built-in assistant's grounding and handoff triggers, conversations would end before their writes."""
+    return (await ctx.turn(objective=message, tools=ctx.tools)).text
+
+
 def replay(conversation, reservations, flights):
     airline = Airline(reservations, flights)
     recording = Recording(airline)
     clock.advance((RECORDED_AT - clock.now()).total_seconds())
-    with Harness(model=ScriptedModel(then=recording), resources={"airline": airline}, manifest=MANIFEST) as harness:
+    model = ScriptedModel(then=recording)
+    with Harness(airline_agent, model=model, resources={"airline": airline}, manifest=MANIFEST) as harness:
         chat = harness.chat(conversation["customer"])
-        for text, recording.lines in turns(conversation["messages"]):
-            chat.say(text.strip()[:MAX_MESSAGE] or "…")
+        for recording.lines in turns(conversation["messages"]):
+            chat.say("Go on.")
             while chat.waits:
                 chat.approve()
             if recording.stopped:
