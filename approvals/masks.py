@@ -126,7 +126,7 @@ def payloads(deployment: int, kind: str, data: Json) -> dict[tuple[str, ...], Pa
     name = str(data.get("operation") or data.get("name") or "")
     operation = _operation(deployment, name, data.get("crn")) if "operation" in data else None
     form = kind == "answer" and data.get("audience") == "customer"
-    whole = form or kind in ("outcome", "reconciliation", "settlement")
+    whole = form or kind in ("outcome", "reconciliation", "settlement", "tool")
     found: dict[tuple[str, ...], Payload] = {
         (key,): _result(name, data[key], operation, whole=whole) for key in _PAYLOADS if key in data
     }
@@ -150,7 +150,7 @@ def _operation(deployment: int, qualified: str, crn: str | None) -> Operation | 
 
 def _result(name: str, value: Any, operation: Operation | None, *, whole: bool) -> Payload:
     """All that is read under the customer's identity, or about an order, is theirs."""
-    theirs = operation is not None and (operation.personal or operation.writes or bool(_ORDERS.search(name)))
+    theirs = bool(_ORDERS.search(name)) or (operation is not None and (operation.personal or operation.writes))
     words = name.split(".")
     noun = words[-2] if len(words) > 2 else words[-1]
     return _about(noun, value, operation.output if operation else {}, whole=whole or theirs)

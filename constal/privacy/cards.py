@@ -48,7 +48,7 @@ _TRAILING_CODE = re.compile(
     r"(?!\w| ?(?:dollars|euros|pounds|usd|eur|gbp)|(?: \w{1,20}){1,2} (?:street|st|road|rd|avenue|ave|lane|drive)\b)",
     re.I,
 )
-_CODE_FIELD = re.compile(rf"{_CODE_NAME}(?:[ _-]?(?:code|number))?$|card (?:code|cid)$", re.I)
+_CODE_FIELD = re.compile(rf"{_CODE_NAME}(?:[ _-]?(?:code|number))?$|card[ .](?:code|cid)$", re.I)
 
 
 def remove_cards(text: str) -> str:
@@ -77,13 +77,15 @@ def remove_cards_in(value: Any, field: str = "") -> Any:
 
 
 def remove_cards_from_record(value: Any, field: str = "") -> Any:
-    """The same for what a system sent. One long id in ten passes for a card, so a bare number needs a card's name."""
+    """The same for what a system sent. One long id in ten passes for a card, so ids and addresses are kept."""
     if isinstance(value, dict):
         return {key: remove_cards_from_record(item, f"{field[-20:]}.{key}") for key, item in value.items()}
     if isinstance(value, list):
         return [remove_cards_from_record(item, field) for item in value]
-    named = _CODE_FIELD.search(field[-40:]) or (_CARD_CUE.search(field[-40:]) and not field.lower().endswith("id"))
-    return remove_cards_in(value, field) if named or (isinstance(value, str) and " " in value) else value
+    is_id = field.lower().endswith("id")
+    named = _CODE_FIELD.search(field[-40:]) or (_CARD_CUE.search(field[-40:]) and not is_id)
+    text = isinstance(value, str) and (" " in value or not (value.isdecimal() or is_id or "://" in value))
+    return remove_cards_in(value, field) if named or text else value
 
 
 def find(text: str) -> list[Span]:

@@ -10,6 +10,7 @@ from typing import Any
 import pydantic
 
 from constal.lib import schemas
+from constal.privacy.cards import remove_cards, remove_cards_from_record
 from constal.sdk.context import Retry
 from constal.sdk.errors import Failed, LimitExceeded, StepError
 from constal.sdk.values import Json
@@ -26,10 +27,10 @@ def describe(error: BaseException) -> Json:
     """An exception as it is sealed in the journal. A replay can raise only the SDK's own errors."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    trace = {"traceback": "".join(traceback.format_exception(error))[-8000:]}
+    trace = {"traceback": remove_cards("".join(traceback.format_exception(error))[-8000:])}
     if isinstance(error, StepError):
         return failure(error) | trace
-    detail = schemas.explain(error) if isinstance(error, pydantic.ValidationError) else str(error)[:2000]
+    detail = schemas.explain(error) if isinstance(error, pydantic.ValidationError) else remove_cards(str(error)[:2000])
     return {"error": "Failed", "reason": f"{type(error).__name__}: {detail}", "unexpected": True, **trace}
 
 
@@ -82,7 +83,8 @@ async def run(
                     if not inspect.isawaitable(called := function()):
                         raise TypeError(f'Give the step "{name}" an async function, or wrap it in asyncio.to_thread.')
                     value = await with_children(inside, called)
-                return {"value": checked(output, value, f'The result of "{name}"'), "attempts": failed + 1}
+                stored = remove_cards_from_record(checked(output, value, f'The result of "{name}"'))
+                return {"value": stored, "attempts": failed + 1}
             except Exception as error:
                 steps.replay.excuse_inside(step)
                 ending = describe(error)

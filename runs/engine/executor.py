@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
+from django.db import connections
 from uvicorn.loops.auto import auto_loop_factory
 
 from constal.catalog import stops
@@ -205,6 +206,8 @@ class Executor:
         if self._retention_due <= clock.now():
             erased = await writer.submit(partial(erasure.enforce_retention, self._scope.tenant, _MAX_EXPIRED))
             self._retention_due = clock.after(0 if erased else _RETENTION_SECONDS)
+            if erased:
+                self._host.own(asyncio.to_thread(_scrub))
         sessions = await writer.submit(partial(deadlines.due, self._scope.tenant, _MAX_EXPIRED))
         attending = [writer.submit(partial(deadlines.attend, *session)) for session in sessions]
         if True in await asyncio.gather(*attending, return_exceptions=True) and len(sessions) >= _MAX_EXPIRED:
@@ -235,6 +238,13 @@ class Executor:
         if waiting:
             for closed in await self._host.writer.submit(partial(waits.closed_among, list(waiting))):
                 waiting[closed.id].replay.take_answer(closed)
+
+
+def _scrub() -> None:
+    try:
+        erasure.scrub()
+    finally:
+        connections.close_all()
 
 
 def _log_without_content(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
+import pytest
 from pydantic import BaseModel
 
-from constal import Context, agent
+from constal import Context, agent, tool
 from constal.testing import calls
 from tests.runs.bank import Bank
 
@@ -34,3 +35,27 @@ def test_no_way_in_lets_a_card_reach_storage_or_a_model(banking):
     seen = str([stored, chat.events[0]["text"], [(p.objective, p.context, p.rounds) for p in h.model.prompts]])
     assert "4242" not in seen and "737" not in seen
     assert event.output["ticket_id"] == "4111111111111111"
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"card_number": CARD},
+        {"text": CARD.replace(" ", "-")},
+        {"text": f"card:{BARE},cvv:737"},
+        {"card": {"code": "737"}},
+    ],
+)
+def test_a_python_tools_result_loses_its_cards_but_not_its_ids(harness, record):
+    kept = {"id": "4111111111111111", "url": "https://desk.example/tickets/4111111111111111"}
+
+    @tool()
+    async def wallet() -> dict:
+        return record | kept
+
+    @agent(id="reader", version="1")
+    async def reader(_, ctx: Context):
+        return (await ctx.turn(tools=[wallet])).tool_calls[0].value
+
+    seen = harness(model=[calls("wallet"), "Done."]).start(reader).output
+    assert kept.items() <= seen.items() and "4242" not in str(seen) and "737" not in str(seen)

@@ -1,4 +1,5 @@
 import asyncio
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,12 @@ from runs.sessions import SessionErased
 from tests.runs.bank import payer, rule
 from tests.runs.test_effects import slow
 from tests.servers import until
+
+
+def raw_database():
+    """Read by another process, because closing the file here would drop this process's SQLite locks."""
+    database = Path(settings.DATABASES["default"]["NAME"])
+    return subprocess.run(["cat", *database.parent.glob(f"{database.name}*")], capture_output=True).stdout
 
 
 def erase(h, customer):
@@ -48,9 +55,7 @@ def test_erasure_leaves_the_counts_and_the_audit_trail_but_no_key(banking, telle
     bob.approve()
     assert bob.events[-1]["type"] == "receipt"
     if connection.vendor == "sqlite":
-        database = Path(settings.DATABASES["default"]["NAME"])
-        raw = b"".join(file.read_bytes() for file in database.parent.glob(f"{database.name}*"))
-        assert [key in raw for key in wrapped] == [False] * 3
+        assert [key in raw_database() for key in wrapped] == [False] * 3
 
 
 def test_a_customer_can_come_back_to_nothing_and_their_dedupe_keys_stay_used(banking):
@@ -110,6 +115,8 @@ def test_retention_erases_only_what_is_old_and_finished(banking, teller):
     waiting.say("pay 5")
     waiting.approve()
 
+    wrapped = bytes(Session.of(h.tenant).get(id=old.session_id).wrapped_key)
+
     def kept():
         return set(Session.of(h.tenant).filter(erased_at=None).values_list("id", flat=True))
 
@@ -120,3 +127,5 @@ def test_retention_erases_only_what_is_old_and_finished(banking, teller):
     h.advance(11 * 86400)
     until(lambda: old.session_id not in kept())
     assert kept() == {returning.session_id, waiting.session_id}
+    if connection.vendor == "sqlite":
+        until(lambda: wrapped not in raw_database())

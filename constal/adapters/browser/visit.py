@@ -13,6 +13,7 @@ from constal.adapters.browser.relay import Relay
 from constal.adapters.browser.tasks import Settings, Task, origin_of
 from constal.adapters.credentials import NotSent, Presented
 from constal.adapters.wire import one_line
+from constal.privacy import cards
 from constal.sdk.adapter import Done, Outcome, Refused, Unknown
 from constal.sdk.values import Json
 
@@ -184,13 +185,13 @@ class Visit:
         return {name: text[:_MAX_TEXT] for name, text in seen.items()} | {"truncated": cut}
 
     async def _screenshot(self) -> Json:
-        """A picture cannot be scrubbed, so there is none of a page that shows the secret."""
+        """A picture cannot be scrubbed, so there is none of a page that shows the secret or a card."""
         with suppress(Error):
             picture = await self.page.screenshot(type="jpeg", quality=45)
-            for frame in self.page.frames if self._presented.secrets else ():
+            for frame in self.page.frames:
                 for root in await frame.locator("body").all():
                     shown = [await root.inner_text(), await root.aria_snapshot()]
-                    if self._presented.scrub(shown) != shown:
+                    if self._presented.scrub(shown) != shown or any(map(cards.find, shown)):
                         return {}
             if len(picture) <= _MAX_SCREENSHOT:
                 return {"screenshot": b64encode(picture).decode()}
