@@ -11,6 +11,7 @@ from django.db import connection
 
 from constal.lib import startup
 from tests import processes, services
+from tests.servers import serving
 
 DATABASE = os.environ.get("TEST_DATABASE", "sqlite")
 """Or "postgresql"."""
@@ -57,6 +58,25 @@ def harness():
 
     with ExitStack() as stack:
         yield lambda *agents, **options: stack.enter_context(Harness(*agents, **options))
+
+
+@pytest.fixture(scope="module")
+def url():
+    """The web process without its executor, since each harness has its own."""
+    from constal.asgi import application
+    from runs import live
+
+    async def app(scope, receive, send):
+        if scope["type"] != "lifespan":
+            return await application(scope, receive, send)
+        async with live.publishing():
+            for phase in ("startup", "shutdown"):
+                await receive()
+                await send({"type": f"lifespan.{phase}.complete"})
+        return None
+
+    with serving(app, lifespan="on") as address:
+        yield address
 
 
 @pytest.fixture(scope="session")

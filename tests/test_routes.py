@@ -13,7 +13,6 @@ from websockets.sync.client import connect
 
 from constal import urls
 from constal.testing import Fake, Harness
-from tests.console.conftest import url as url
 from tests.route_site import MARKER, SECRET, SLOT, Caller, Form, Site, open_shop
 
 ADMINS = {"admin"}

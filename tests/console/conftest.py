@@ -1,12 +1,8 @@
-"""pytest may load this before Django is set up, so the fixtures import what needs it."""
-
 import html
 import re
 
 import pytest
 from django.test import Client
-
-from tests.servers import serving
 
 HTMX = {"HX-Request": "true"}
 
@@ -36,25 +32,6 @@ def label(chat):
 
 def reveal(client, chat, reason="A complaint"):
     return client.post(f"/console/conversations/{chat.session_id}/reveal/", {"reason": reason})
-
-
-@pytest.fixture(scope="module")
-def url():
-    """The web process without its executor, since each harness has its own."""
-    from constal.asgi import application
-    from runs import live
-
-    async def app(scope, receive, send):
-        if scope["type"] != "lifespan":
-            return await application(scope, receive, send)
-        async with live.publishing():
-            for phase in ("startup", "shutdown"):
-                await receive()
-                await send({"type": f"lifespan.{phase}.complete"})
-        return None
-
-    with serving(app, lifespan="on") as address:
-        yield address
 
 
 @pytest.fixture
